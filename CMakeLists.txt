@@ -51,9 +51,17 @@ set(SHIPPED_FILES
   LowFieldDenoise/LowFieldDenoiseSlicer/workflow.py
   LowFieldDenoiseLib/__init__.py
   LowFieldDenoiseLib/__main__.py
-  LowFieldDenoiseLib/batch.py
-  LowFieldDenoiseLib/cli.py
-  LowFieldDenoiseLib/commands.py
+  LowFieldDenoiseLib/batch/__init__.py
+  LowFieldDenoiseLib/cli/__init__.py
+  LowFieldDenoiseLib/cli/compare.py
+  LowFieldDenoiseLib/cli/demo.py
+  LowFieldDenoiseLib/cli/denoise.py
+  LowFieldDenoiseLib/cli/evaluate.py
+  LowFieldDenoiseLib/cli/options.py
+  LowFieldDenoiseLib/cli/progress.py
+  LowFieldDenoiseLib/cli/scans.py
+  LowFieldDenoiseLib/cli/simulate.py
+  LowFieldDenoiseLib/cli/train.py
   LowFieldDenoiseLib/demo.py
   LowFieldDenoiseLib/errors.py
   LowFieldDenoiseLib/evaluation/__init__.py
@@ -70,21 +78,13 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/inference/__init__.py
   LowFieldDenoiseLib/inference/air.py
   LowFieldDenoiseLib/inference/analysis.py
-  LowFieldDenoiseLib/inference/backends.py
   LowFieldDenoiseLib/inference/denoiser.py
-  LowFieldDenoiseLib/inference/devices.py
   LowFieldDenoiseLib/inference/estimation.py
   LowFieldDenoiseLib/inference/noise_spectrum.py
-  LowFieldDenoiseLib/inference/onnx_backend.py
-  LowFieldDenoiseLib/inference/planes.py
   LowFieldDenoiseLib/inference/preparation.py
   LowFieldDenoiseLib/inference/profile.py
   LowFieldDenoiseLib/inference/restoration.py
-  LowFieldDenoiseLib/inference/runner.py
   LowFieldDenoiseLib/inference/screening.py
-  LowFieldDenoiseLib/inference/stages.py
-  LowFieldDenoiseLib/inference/tiling.py
-  LowFieldDenoiseLib/inference/torch_backend.py
   LowFieldDenoiseLib/io/__init__.py
   LowFieldDenoiseLib/io/atomic.py
   LowFieldDenoiseLib/io/bids.py
@@ -119,11 +119,25 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/io/voxel_block.py
   LowFieldDenoiseLib/io/writing.py
   LowFieldDenoiseLib/limits.py
-  LowFieldDenoiseLib/models.py
-  LowFieldDenoiseLib/networks/__init__.py
-  LowFieldDenoiseLib/networks/cyclegan.py
-  LowFieldDenoiseLib/networks/dae.py
-  LowFieldDenoiseLib/networks/parts.py
+  LowFieldDenoiseLib/models/__init__.py
+  LowFieldDenoiseLib/models/backends/__init__.py
+  LowFieldDenoiseLib/models/backends/devices.py
+  LowFieldDenoiseLib/models/backends/onnx_backend.py
+  LowFieldDenoiseLib/models/backends/planes.py
+  LowFieldDenoiseLib/models/backends/protocol.py
+  LowFieldDenoiseLib/models/backends/runner.py
+  LowFieldDenoiseLib/models/backends/stages.py
+  LowFieldDenoiseLib/models/backends/tiling.py
+  LowFieldDenoiseLib/models/backends/torch_backend.py
+  LowFieldDenoiseLib/models/description.py
+  LowFieldDenoiseLib/models/export/__init__.py
+  LowFieldDenoiseLib/models/export/folder.py
+  LowFieldDenoiseLib/models/export/stage_draft.py
+  LowFieldDenoiseLib/models/export/staging.py
+  LowFieldDenoiseLib/models/networks/__init__.py
+  LowFieldDenoiseLib/models/networks/cyclegan.py
+  LowFieldDenoiseLib/models/networks/dae.py
+  LowFieldDenoiseLib/models/networks/parts.py
   LowFieldDenoiseLib/pretrained/cyclegan/companions.safetensors
   LowFieldDenoiseLib/pretrained/cyclegan/model.json
   LowFieldDenoiseLib/pretrained/cyclegan/network.onnx
@@ -143,32 +157,32 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/simulation/lesions.py
   LowFieldDenoiseLib/simulation/presets.py
   LowFieldDenoiseLib/training/__init__.py
-  LowFieldDenoiseLib/training/augmentation.py
-  LowFieldDenoiseLib/training/batches.py
-  LowFieldDenoiseLib/training/checkpoint.py
-  LowFieldDenoiseLib/training/cohort.py
-  LowFieldDenoiseLib/training/cycle_objective.py
   LowFieldDenoiseLib/training/data.py
-  LowFieldDenoiseLib/training/export.py
-  LowFieldDenoiseLib/training/losses.py
-  LowFieldDenoiseLib/training/objective.py
-  LowFieldDenoiseLib/training/optimiser.py
-  LowFieldDenoiseLib/training/pairs.py
-  LowFieldDenoiseLib/training/patches.py
-  LowFieldDenoiseLib/training/pictures.py
+  LowFieldDenoiseLib/training/examples/__init__.py
+  LowFieldDenoiseLib/training/examples/augmentation.py
+  LowFieldDenoiseLib/training/examples/batches.py
+  LowFieldDenoiseLib/training/examples/cohort.py
+  LowFieldDenoiseLib/training/examples/pairs.py
+  LowFieldDenoiseLib/training/examples/patches.py
+  LowFieldDenoiseLib/training/examples/real_scans.py
+  LowFieldDenoiseLib/training/examples/scanners.py
+  LowFieldDenoiseLib/training/examples/store.py
+  LowFieldDenoiseLib/training/examples/unpaired.py
+  LowFieldDenoiseLib/training/objectives/__init__.py
+  LowFieldDenoiseLib/training/objectives/cycle.py
+  LowFieldDenoiseLib/training/objectives/losses.py
+  LowFieldDenoiseLib/training/objectives/paired.py
   LowFieldDenoiseLib/training/progress.py
-  LowFieldDenoiseLib/training/real_scans.py
-  LowFieldDenoiseLib/training/run.py
-  LowFieldDenoiseLib/training/scanners.py
+  LowFieldDenoiseLib/training/run/__init__.py
+  LowFieldDenoiseLib/training/run/checkpoint.py
+  LowFieldDenoiseLib/training/run/folder.py
+  LowFieldDenoiseLib/training/run/optimiser.py
+  LowFieldDenoiseLib/training/run/pictures.py
+  LowFieldDenoiseLib/training/run/process_group.py
+  LowFieldDenoiseLib/training/run/trainer.py
+  LowFieldDenoiseLib/training/run/validation.py
   LowFieldDenoiseLib/training/settings.py
   LowFieldDenoiseLib/training/sources.py
-  LowFieldDenoiseLib/training/stage_draft.py
-  LowFieldDenoiseLib/training/staging.py
-  LowFieldDenoiseLib/training/store.py
-  LowFieldDenoiseLib/training/team.py
-  LowFieldDenoiseLib/training/trainer.py
-  LowFieldDenoiseLib/training/unpaired.py
-  LowFieldDenoiseLib/training/validation.py
   LowFieldDenoiseLib/volume.py
   Resources/Icons/LowFieldDenoise.png
   Resources/UI/LowFieldDenoise.ui

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import LowFieldDenoiseLib as lfd
-from LowFieldDenoiseLib.models import load_model, shipped_models
+from LowFieldDenoiseLib.models.description import load_model, shipped_models
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.head import as_reference, bounding_box, head_mask
-from LowFieldDenoiseLib.models import DESCRIPTION_FILE, load_model
+from LowFieldDenoiseLib.models.description import DESCRIPTION_FILE, load_model
 from LowFieldDenoiseLib.resampling import resample
 from LowFieldDenoiseLib.simulation.acquisition import Acquisition
 from LowFieldDenoiseLib.simulation.presets import Preset

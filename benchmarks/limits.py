@@ -19,11 +19,11 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.head import as_reference
-from LowFieldDenoiseLib.inference.backends import batch_of_one
-from LowFieldDenoiseLib.inference.onnx_backend import onnx_backend
 from LowFieldDenoiseLib.inference.preparation import NetworkInput
-from LowFieldDenoiseLib.models import load_model, shipped_models
-from LowFieldDenoiseLib.networks import build_restorer
+from LowFieldDenoiseLib.models.backends.onnx_backend import onnx_backend
+from LowFieldDenoiseLib.models.backends.protocol import batch_of_one
+from LowFieldDenoiseLib.models.description import load_model, shipped_models
+from LowFieldDenoiseLib.models.networks import build_restorer
 from LowFieldDenoiseLib.resampling import resample
 from LowFieldDenoiseLib.training import TrainingProgress
 

@@ -20,7 +20,7 @@ from peers import PEERS, run_peer
 
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.head import head_mask
-from LowFieldDenoiseLib.models import shipped_models
+from LowFieldDenoiseLib.models.description import shipped_models
 from LowFieldDenoiseLib.resampling import resample
 
 RESULTS = Path(__file__).parent / "results" / "quality.csv"

@@ -22,7 +22,7 @@ from timing import COMMAND_LINE, timed_process
 
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.head import as_reference
-from LowFieldDenoiseLib.models import shipped_models
+from LowFieldDenoiseLib.models.description import shipped_models
 
 STOCK = "stock"
 NAMES = {

@@ -10,9 +10,9 @@ from monai.inferers import sliding_window_inference
 
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.inference.analysis import analyse
-from LowFieldDenoiseLib.inference.backends import batch_of_one
-from LowFieldDenoiseLib.models import WEIGHTS_FILE, load_model
-from LowFieldDenoiseLib.networks import build_restorer
+from LowFieldDenoiseLib.models.backends.protocol import batch_of_one
+from LowFieldDenoiseLib.models.description import WEIGHTS_FILE, load_model
+from LowFieldDenoiseLib.models.networks import build_restorer
 
 # The window of MONAI's 3D tutorials. The overlap is its default, a quarter.
 _WINDOW = (96, 96, 96)

@@ -16,7 +16,7 @@ from corpus import print_table
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.evaluation.statistics import paired_difference
 from LowFieldDenoiseLib.evaluation.study import INTERPOLATION, Study
-from LowFieldDenoiseLib.models import DESCRIPTION_FILE, load_model
+from LowFieldDenoiseLib.models.description import DESCRIPTION_FILE, load_model
 
 # Each model's kind, and whether it is given the acquisition.
 MODELS = {"cyclegan": ("cyclegan", True), "dae": ("dae", True), "plain": ("cyclegan", False)}

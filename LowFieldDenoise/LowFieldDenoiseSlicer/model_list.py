@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from LowFieldDenoiseLib.errors import LowFieldError
-from LowFieldDenoiseLib.models import GRAPH_FILE, ModelName, load_model, shipped_models
+from LowFieldDenoiseLib.models.description import GRAPH_FILE, ModelName, load_model, shipped_models
 
 from .translation import tr as _
 

@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from LowFieldDenoiseLib.models import ModelName
+from LowFieldDenoiseLib.models.description import ModelName
 
 from . import model_list
 from .model_list import ModelList

@@ -16,7 +16,7 @@ from ..inference.denoiser import Denoiser
 from ..inference.screening import NotMriError, check_is_mri
 from ..io.atomic import AnyPath, atomic_file
 from ..io.mirror import mirror
-from ..models import ModelName, shipped_models
+from ..models.description import ModelName, shipped_models
 from ..simulation import choose_preset, simulate
 from .comparison import compare
 from .report import example_figures, report_page

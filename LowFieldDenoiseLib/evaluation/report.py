@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from .. import __version__
-from ..models import Model
+from ..models.description import Model
 from ..volume import Volume
 from .figures import plane_figure
 from .statistics import paired_difference

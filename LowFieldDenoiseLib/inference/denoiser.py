@@ -10,16 +10,16 @@ import numpy as np
 from .. import __version__
 from ..errors import LowFieldError
 from ..limits import check_grid
-from ..models import ModelName, load_model
+from ..models.backends.devices import choose_device
+from ..models.backends.onnx_backend import onnx_backend
+from ..models.backends.protocol import Backend
+from ..models.backends.runner import Runner
+from ..models.description import ModelName, load_model
 from ..resampling import overlap
 from ..volume import Grid, Volume
 from .air import occupied_box, quiet_air
 from .analysis import analyse, output_grid
-from .backends import Backend
-from .devices import choose_device
-from .onnx_backend import onnx_backend
 from .restoration import Restoration, middle_of_head
-from .runner import Runner
 
 Progress = Callable[[float, str], None]
 
@@ -90,7 +90,7 @@ class Denoiser:
     def _backend(self, device: str, backend: str | None) -> Backend:
         if device == "cpu" and backend != "torch":
             return onnx_backend(self.model)
-        from .torch_backend import TorchBackend
+        from ..models.backends.torch_backend import TorchBackend
 
         return TorchBackend(self.model, device)
 

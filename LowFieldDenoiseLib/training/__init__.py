@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import LowFieldError
 from ..io.atomic import AnyPath
-from ..models import DESCRIPTION_FILE, ModelName, load_model
+from ..models.description import DESCRIPTION_FILE, ModelName, load_model
 from .progress import TrainingProgress
 from .settings import choose_settings
 from .sources import Places, Sources, list_sources
@@ -56,7 +56,7 @@ def train(
 
     # Threads that spin while they wait make a step many times slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    from .run import run_training
+    from .run.folder import run_training
 
     run_training(chosen, sources, start=start, folder=folder, device=device, progress=progress)
     return folder

@@ -15,14 +15,14 @@ from ..errors import LowFieldError
 from ..inference.screening import NotMriError, check_is_mri
 from ..io import read
 from ..volume import Volume
-from .cohort import Cohort, Subject
-from .pairs import SIMULATED_SHARE, Pair, simulated_pair
-from .real_scans import RealScan
+from .examples.cohort import Cohort, Subject
+from .examples.pairs import SIMULATED_SHARE, Pair, simulated_pair
+from .examples.real_scans import RealScan
+from .examples.store import stored
+from .examples.unpaired import Unpaired, unpaired_example
+from .run.validation import Validator
 from .settings import Settings
 from .sources import Source, Sources, held_out_subjects, partner
-from .store import stored
-from .unpaired import Unpaired, unpaired_example
-from .validation import Validator
 
 Prepared = TypeVar("Prepared", Subject, RealScan)
 

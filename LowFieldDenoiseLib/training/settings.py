@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import LowFieldError
-from ..models import ALIGNMENT, KINDS
+from ..models.description import ALIGNMENT, KINDS
 from ..simulation.presets import PRESETS
 
 DURATIONS = ("epochs", "minutes", "steps")

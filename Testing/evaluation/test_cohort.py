@@ -8,7 +8,7 @@ from scipy import stats
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.cli import main
 from LowFieldDenoiseLib.evaluation.statistics import paired_difference
-from LowFieldDenoiseLib.models import load_model
+from LowFieldDenoiseLib.models.description import load_model
 
 
 def test_a_study_survives_a_bad_scan_keeps_names_as_text_and_resumes(tmp_path, monkeypatch):

@@ -101,6 +101,6 @@ def second_model(tmp_path):
     """A model folder of the user's: a copy of the shipped model."""
     import shutil
 
-    from LowFieldDenoiseLib.models import load_model
+    from LowFieldDenoiseLib.models.description import load_model
 
     return shutil.copytree(load_model("dae").folder, tmp_path / "<b>site")

@@ -8,7 +8,7 @@ from LowFieldDenoiseSlicer.scene.nodes import Link
 from LowFieldDenoiseSlicer.worker.job import State
 
 import LowFieldDenoiseLib as lfd
-from LowFieldDenoiseLib.models import load_model, shipped_models
+from LowFieldDenoiseLib.models.description import load_model, shipped_models
 
 
 def volume_of(node):

@@ -13,13 +13,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import LowFieldDenoiseLib as lfd
-from LowFieldDenoiseLib.inference import devices, onnx_backend
 from LowFieldDenoiseLib.inference.denoiser import DEFAULT_MEMORY_MB
-from LowFieldDenoiseLib.inference.onnx_backend import PlanewiseBackend, WholeGraphBackend
 from LowFieldDenoiseLib.inference.preparation import NetworkInput
-from LowFieldDenoiseLib.inference.runner import Runner
-from LowFieldDenoiseLib.inference.tiling import plan_tiles, run_in_tiles
-from LowFieldDenoiseLib.models import load_model, shipped_models
+from LowFieldDenoiseLib.models.backends import devices, onnx_backend
+from LowFieldDenoiseLib.models.backends.onnx_backend import PlanewiseBackend, WholeGraphBackend
+from LowFieldDenoiseLib.models.backends.runner import Runner
+from LowFieldDenoiseLib.models.backends.tiling import plan_tiles, run_in_tiles
+from LowFieldDenoiseLib.models.description import load_model, shipped_models
 
 HAS_CUDA = torch.cuda.is_available()
 without_cuda = pytest.mark.skipif(HAS_CUDA, reason="needs a machine with no CUDA device")

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.evaluation.lesions import contrast_kept
 from LowFieldDenoiseLib.head import erode, head_mask
-from LowFieldDenoiseLib.models import shipped_models
+from LowFieldDenoiseLib.models.description import shipped_models
 from LowFieldDenoiseLib.simulation.presets import PRESETS
 
 

@@ -3,8 +3,8 @@ import torch
 from phantoms import write_cohort
 
 import LowFieldDenoiseLib as lfd
-from LowFieldDenoiseLib.training.cycle_objective import mirrored_and_shifted, unsteadiness
 from LowFieldDenoiseLib.training.data import gather
+from LowFieldDenoiseLib.training.objectives.cycle import mirrored_and_shifted, unsteadiness
 from LowFieldDenoiseLib.training.settings import choose_settings
 from LowFieldDenoiseLib.training.sources import Sources, list_sources
 

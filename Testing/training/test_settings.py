@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import LowFieldDenoiseLib as lfd
-from LowFieldDenoiseLib.models import load_model, shipped_models
+from LowFieldDenoiseLib.models.description import load_model, shipped_models
 from LowFieldDenoiseLib.training.settings import choose_settings
 from LowFieldDenoiseLib.training.sources import Source
 

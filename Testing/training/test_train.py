@@ -11,8 +11,8 @@ import torch
 from phantoms import phantom, write_cohort
 
 import LowFieldDenoiseLib as lfd
-from LowFieldDenoiseLib.models import STAGES_FILE, load_model
-from LowFieldDenoiseLib.training.team import Team
+from LowFieldDenoiseLib.models.description import STAGES_FILE, load_model
+from LowFieldDenoiseLib.training.run.process_group import Team
 
 TINY_DAE = {"channels": 8, "blocks": (1, 1, 1), "patch_mm": 16, "scanner": "paper"}
 TINY_CYCLEGAN = {"channels": 64, "blocks": (1,), "patch_mm": 24, "scanner": "paper"}

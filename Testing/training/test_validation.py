@@ -2,8 +2,8 @@ import pytest
 import torch
 from phantoms import phantom
 
-from LowFieldDenoiseLib.training.cohort import Subject
-from LowFieldDenoiseLib.training.validation import Validator
+from LowFieldDenoiseLib.training.examples.cohort import Subject
+from LowFieldDenoiseLib.training.run.validation import Validator
 
 
 class Filter(torch.nn.Module):

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import LowFieldDenoiseLib as lfd
-from LowFieldDenoiseLib.models import load_model
+from LowFieldDenoiseLib.models.description import load_model
 
 from .protocol import Image
 

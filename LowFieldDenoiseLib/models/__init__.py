@@ -1,0 +1,1 @@
+"""Trained models: their description, networks, export and back ends."""

@@ -1,0 +1,1 @@
+"""Running a model: ONNX Runtime on the CPU, PyTorch on a GPU."""

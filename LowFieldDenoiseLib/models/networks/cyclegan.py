@@ -1,0 +1,75 @@
+"""The Cycle-GAN's generator: 13 layers, 9 of them residual blocks, and no skip connections."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from ...resampling import cosine_basis
+from .parts import (
+    INPUT_GAIN,
+    INPUT_OFFSET,
+    ConditionEmbedding,
+    ErrorHead,
+    ResidualStack,
+    Stem,
+    pixel_shuffle,
+    same_size_convolution,
+)
+
+
+class Generator(nn.Module):
+    """`channels` is the bottleneck's width. From 64 up it starts as the exact identity."""
+
+    def __init__(self, *, channels: int, blocks: Sequence[int]) -> None:
+        super().__init__()
+        outer = max(channels // 3, 8)
+        self.embedding = ConditionEmbedding()
+        self.stem = Stem(outer)
+        self.down = nn.Conv3d(outer, channels, 2, stride=2)
+        self.bottleneck = ResidualStack(channels, blocks[0])
+        self.up = nn.ConvTranspose3d(channels, outer, 2, stride=2)
+        self.output = same_size_convolution(outer, 8, (3, 3, 3))
+        self.error = ErrorHead(outer)
+        self.bytes_per_voxel = 4 * (4 * outer // 8 + 4)
+        self._start_as_identity()
+
+    def forward(
+        self, image: Tensor, conditions: Tensor, slice_phase: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        encoded = self.down(self.stem(image, slice_phase))
+        features = self.up(self.bottleneck(encoded, self.embedding(conditions)))
+        restored = pixel_shuffle(self.output(features).float() / INPUT_GAIN + INPUT_OFFSET)
+        return restored, self.error(features, conditions)
+
+    def outer_layers(self) -> list[nn.Module]:
+        return [self.stem.image, self.down, self.up, self.output]
+
+    @torch.no_grad()
+    def _start_as_identity(self) -> None:
+        """With no skip connection, learning merely to copy would otherwise take most of a run.
+
+        The encoder starts as the cosine transform of each 4-voxel cube, lowest frequencies first,
+        and the decoder as its inverse.
+        """
+        basis = torch.tensor(cosine_basis(4, 4), dtype=torch.float32)
+        cubes = torch.einsum("ui,vj,wk->uvwijk", basis, basis, basis).reshape(64, *[2] * 6)
+        frequency = torch.cartesian_prod(*[torch.arange(4)] * 3).square().sum(dim=1)
+        cubes = cubes[frequency.argsort(stable=True)][: self.down.out_channels]
+        transform = cubes.permute(0, 2, 4, 6, 1, 3, 5).reshape(-1, 8, 2, 2, 2)
+        count, corners = len(transform), torch.eye(8)
+        self.stem.image.weight[:8] = 0
+        self.stem.image.weight[:8, 0, 1:3, 1:3, 1:3] = corners.reshape(8, 2, 2, 2)
+        self.stem.slice_phase.weight[:8] = 0
+        self.down.weight[:count] = 0
+        self.down.weight[:count, :8] = transform
+        self.up.weight[:, :8] = 0
+        self.up.weight[:count, :8] = transform
+        self.output.weight[:] = 0
+        self.output.weight[:, :8, 1, 1, 1] = corners
+        for name, parameter in self.named_parameters():
+            is_outer_bias = name in ("stem.image.bias", "down.bias", "up.bias", "output.bias")
+            if is_outer_bias or ".second." in name:
+                parameter.zero_()

@@ -1,0 +1,66 @@
+"""High-field scans made ready for training once, and then read from disk a patch at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...head import as_reference, erode, head_mask
+from ...inference.estimation import estimate_profile
+from ...simulation.contrast import tissue_levels
+from ...volume import Array, AxisOrder, Volume
+from .patches import patch_centres
+
+# A bare brain is about 1.5 litres and has exact zeros around it; a head is half as much again.
+_LARGEST_BRAIN_MM3 = 2.3e6
+_AMPLE_SNR = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A scan at 1 mm in RAS order, scaled so that the head's mean is 1."""
+
+    voxels: Array
+    head: Array
+    centres: Array
+    tissue_levels: Array
+    is_stripped: Array
+    snr: Array
+
+    @classmethod
+    def from_scan(cls, scan: Volume) -> Subject:
+        reference = as_reference(AxisOrder.to_ras(scan.grid).of_volume(scan))
+        head = head_mask(reference.voxels)
+        voxels = reference.voxels / reference.voxels[head].mean()
+        core = voxels[erode(head, 3)]
+        air = voxels[~head]
+        profile = estimate_profile(reference)
+        return cls(
+            voxels=voxels.astype(np.float16),
+            head=head,
+            centres=patch_centres(head),
+            tissue_levels=tissue_levels(core if core.size else voxels[head]),
+            is_stripped=np.array(
+                head.sum() < _LARGEST_BRAIN_MM3 and air.size > 0 and np.median(air) < 0.01
+            ),
+            snr=np.array(profile.brightness / profile.noise),
+        )
+
+
+class Cohort:
+    """Draws whole heads as often as bare brains, however few, since heads are all that users have.
+
+    Within each group, a scan with visible noise of its own is drawn less: it teaches keeping noise.
+    """
+
+    def __init__(self, subjects: Sequence[Subject]) -> None:
+        self.subjects = subjects
+        is_stripped = np.array([bool(subject.is_stripped) for subject in subjects])
+        worth = np.clip([subject.snr / _AMPLE_SNR for subject in subjects], 0.3, 1) ** 1.5
+        shares = worth / np.where(is_stripped, worth[is_stripped].sum(), worth[~is_stripped].sum())
+        self._chances = shares / shares.sum()
+
+    def draw(self, rng: np.random.Generator) -> Subject:
+        return self.subjects[rng.choice(len(self.subjects), p=self._chances)]

@@ -1,0 +1,1 @@
+"""What a network is asked to minimise."""
