@@ -71,6 +71,7 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/evaluation/figures.py
   LowFieldDenoiseLib/evaluation/lesions.py
   LowFieldDenoiseLib/evaluation/metrics.py
+  LowFieldDenoiseLib/evaluation/mismatch.py
   LowFieldDenoiseLib/evaluation/report.py
   LowFieldDenoiseLib/evaluation/statistics.py
   LowFieldDenoiseLib/evaluation/study.py
@@ -80,6 +81,7 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/inference/analysis.py
   LowFieldDenoiseLib/inference/denoiser.py
   LowFieldDenoiseLib/inference/estimation.py
+  LowFieldDenoiseLib/inference/findings.py
   LowFieldDenoiseLib/inference/noise_spectrum.py
   LowFieldDenoiseLib/inference/preparation.py
   LowFieldDenoiseLib/inference/profile.py

@@ -16,6 +16,7 @@ _MODULE_OF = {
     "Restoration": "inference.restoration",
     "Volume": "volume",
     "compare": "evaluation.comparison",
+    "compare_all": "evaluation.comparison",
     "denoise": "inference.denoiser",
     "evaluate": "evaluation.cohort",
     "read": "io",
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from .evaluation.cohort import evaluate as evaluate
     from .evaluation.comparison import Comparison as Comparison
     from .evaluation.comparison import compare as compare
+    from .evaluation.comparison import compare_all as compare_all
     from .inference.denoiser import Denoiser as Denoiser
     from .inference.denoiser import denoise as denoise
     from .inference.denoiser import restore as restore

@@ -1,27 +1,34 @@
-"""Scoring an image against a reference, in patient space."""
+"""Scoring images against a reference, in patient space."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+import numpy as np
 
 from ..errors import LowFieldError
 from ..head import head_mask
 from ..io.atomic import AnyPath
 from ..resampling import coverage, resample
-from ..volume import Volume
+from ..volume import Array, AxisOrder, Grid, Volume
 from .metrics import psnr, ssim
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """`image` is on the reference's grid. `coverage` is the share of the head that it reaches."""
+    """`image` and `covered`, which is true where every image reaches, are on the reference's grid.
+
+    `coverage` is the share of the head, or of the mask, that is covered and so was scored.
+    """
 
     psnr: float
     ssim: float
     coverage: float
     image: Volume
     reference: Volume
+    covered: Array
 
     @property
     def summary(self) -> str:
@@ -29,11 +36,10 @@ class Comparison:
 
     @cached_property
     def difference(self) -> Volume:
-        """The image minus the reference."""
+        """The image minus the reference, and zero where it is not covered."""
         metadata = {**self.reference.metadata, "processing": "LowFieldDenoise difference"}
-        return Volume(
-            self.image.voxels - self.reference.voxels, self.reference.ijk_to_ras, metadata
-        )
+        voxels = np.where(self.covered, self.image.voxels - self.reference.voxels, 0)
+        return Volume(voxels, self.reference.ijk_to_ras, metadata)
 
     def save_figure(self, path: AnyPath, *, overwrite: bool = False) -> None:
         from .figures import plane_figure, save_figure
@@ -43,29 +49,73 @@ class Comparison:
         save_figure(figure, path, overwrite=overwrite)
 
 
-def compare(image: Volume, reference: Volume, *, align: bool = False) -> Comparison:
-    """PSNR and SSIM over the part of the reference's head that the image covers.
+def compare(
+    image: Volume, reference: Volume, *, align: bool = False, mask: Volume | None = None
+) -> Comparison:
+    """PSNR and SSIM over the part of the reference's head, or of `mask`, that the image covers.
 
     `align` first moves the image rigidly onto the reference and matches its brightness.
     """
-    if align:
-        from .alignment import intensity_matched, rigidly_aligned
+    return compare_all([image], reference, align=align, mask=mask)[0]
 
-        image = rigidly_aligned(image, reference)
-    head = scored = head_mask(reference.voxels)
-    if not image.grid.matches(reference.grid):
-        scored = head & coverage(image.grid, reference.grid)
+
+def compare_all(
+    images: Sequence[Volume], reference: Volume, *, align: bool = False, mask: Volume | None = None
+) -> list[Comparison]:
+    """Scores versions of one scan in one region: the part that all of them cover.
+
+    `align` finds the first image's movement and gives it to all, since two registrations differ
+    by more than two methods do. Brightness is matched for each, as tools have their own units.
+    """
+    if not images:
+        raise LowFieldError("There is no image to compare with the reference.")
+    if align:
+        images = _aligned_together(images, reference)
+    # Files keep the first index fastest, and NumPy is several times slower against that grain.
+    slowest_first = np.argsort(-np.abs(reference.voxels.strides), kind="stable")
+    order = AxisOrder(tuple(slowest_first.tolist()), (False, False, False))
+    back = order.inverse()
+    truth = order.of_volume(reference)
+    region = head_mask(truth.voxels) if mask is None else _masked_region(mask, truth.grid)
+    covered = np.ones_like(region)
+    for image in images:
+        if not image.grid.matches(reference.grid):
+            covered &= coverage(image.grid, truth.grid)
+    scored = region & covered
     if not scored.any():
         raise LowFieldError(
-            "The image lies nowhere on the reference's head. Try aligning them (--align)."
+            f"No part of the {'reference' if mask is None else 'mask'} is covered by "
+            f"{'the image' if len(images) == 1 else 'all the images'}. Try aligning them (--align)."
         )
-    image = resample(image, reference.grid)
-    if align:
-        image = image.with_voxels(intensity_matched(image.voxels, reference.voxels, scored))
-    return Comparison(
-        psnr=psnr(image.voxels, reference.voxels, scored),
-        ssim=ssim(image.voxels, reference.voxels, scored),
-        coverage=float(scored.sum() / head.sum()),
-        image=image,
-        reference=reference,
-    )
+
+    def score(image: Volume) -> Comparison:
+        voxels = np.ascontiguousarray(resample(image, truth.grid).voxels)
+        if align:
+            from .alignment import intensity_matched
+
+            voxels = intensity_matched(voxels, truth.voxels, scored) * covered
+        return Comparison(
+            psnr=psnr(voxels, truth.voxels, scored),
+            ssim=ssim(voxels, truth.voxels, scored, covered),
+            coverage=np.count_nonzero(scored) / np.count_nonzero(region),
+            image=Volume(back.of_voxels(voxels), reference.ijk_to_ras, image.metadata),
+            reference=reference,
+            covered=back.of_voxels(covered),
+        )
+
+    return [score(image) for image in images]
+
+
+def _aligned_together(images: Sequence[Volume], reference: Volume) -> list[Volume]:
+    from .alignment import rigidly_aligned
+
+    first = images[0]
+    movement = rigidly_aligned(first, reference).ijk_to_ras @ np.linalg.inv(first.ijk_to_ras)
+    return [replace(image, ijk_to_ras=movement @ image.ijk_to_ras) for image in images]
+
+
+def _masked_region(mask: Volume, grid: Grid) -> Array:
+    region = resample(mask.with_voxels(mask.voxels > 0), grid).voxels > 0.5
+    if not region.any():
+        raise LowFieldError("The mask marks no part of the reference. Give one drawn on it.")
+    return np.ascontiguousarray(region)

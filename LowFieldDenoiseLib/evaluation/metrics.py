@@ -23,16 +23,25 @@ def psnr(image: Array, reference: Array, mask: Array) -> float:
     return -10 * float(np.log10(max(squared_error, 1e-14)))
 
 
-def ssim(image: Array, reference: Array, mask: Array) -> float:
-    """Wang et al.'s structural similarity in 3D, with a Gaussian window of sigma 1.5 voxels."""
+def ssim(image: Array, reference: Array, mask: Array, covered: Array | None = None) -> float:
+    """Wang et al.'s structural similarity in 3D, with a Gaussian window of sigma 1.5 voxels.
+
+    The window leaves out what is not `covered`, or a slab's own edge would count against it.
+    """
     box = bounding_box(mask, _WINDOW_RADIUS)
     scale = np.float32(data_range(reference, mask))
     x, y = (np.divide(voxels[box], scale, order="C") for voxels in (image, reference))
     inside = np.ascontiguousarray(mask[box])
     window = [_window_matrix(size) for size in x.shape]
 
+    weight = None
+    if covered is not None and not covered[box].all():
+        x, y = x * covered[box], y * covered[box]
+        weight = apply_matrices(covered[box], window)[inside]
+
     def local_mean(voxels: Array) -> Array:
-        return np.asarray(apply_matrices(voxels, window)[inside])
+        total = apply_matrices(voxels, window)[inside]
+        return np.asarray(total if weight is None else total / weight)
 
     mean_x, mean_y = local_mean(x), local_mean(y)
     product, squares = mean_x * mean_y, mean_x**2 + mean_y**2

@@ -4,8 +4,17 @@ from scipy.spatial.transform import Rotation
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import LowFieldDenoiseLib as lfd
+from LowFieldDenoiseLib.evaluation.mismatch import find_mismatch
 from LowFieldDenoiseLib.head import head_mask
 from LowFieldDenoiseLib.volume import AxisOrder
+
+HALF = [slice(None), slice(0, 30), slice(None)]
+
+
+def moved(volume, turn=(0.06, -0.05, 0.1), shift_mm=(4, -6, 3)):
+    move = np.eye(4)
+    move[:3, :3], move[:3, 3] = Rotation.from_rotvec(turn).as_matrix(), shift_mm
+    return lfd.Volume(volume.voxels, move @ volume.ijk_to_ras)
 
 
 def test_psnr_and_ssim_agree_with_scikit_image(brain, low_field):
@@ -33,16 +42,58 @@ def test_the_difference_is_signed_and_brightness_is_not_matched(brain):
     )
 
 
-def test_a_slab_is_scored_where_it_lies(brain):
-    scores = lfd.compare(brain.cropped([slice(None), slice(0, 30), slice(None)]), brain)
+@pytest.mark.parametrize("axes", [(0, 1, 2), (2, 1, 0), (1, 2, 0)])
+def test_the_order_of_voxels_in_memory_changes_nothing(brain, low_field, axes):
+    voxels = brain.voxels.transpose(axes).copy().transpose(np.argsort(axes))
+    ours, usual = lfd.compare(low_field, brain.with_voxels(voxels)), lfd.compare(low_field, brain)
+    assert (ours.psnr, ours.ssim) == pytest.approx((usual.psnr, usual.ssim), abs=1e-5)
+    np.testing.assert_allclose(ours.difference.voxels, usual.difference.voxels, atol=1e-2)
+
+
+def test_a_slab_is_scored_where_it_lies_and_differs_nowhere_else(brain):
+    scores = lfd.compare(brain.cropped(HALF), brain)
     assert scores.psnr > 80
+    assert scores.ssim == pytest.approx(1, abs=1e-4)
     assert scores.coverage == pytest.approx(0.5, abs=0.05)
+    assert abs(scores.difference.voxels).max() < 0.01
 
 
-def test_alignment_undoes_a_move_and_a_change_of_units(brain, restoration):
-    move = np.eye(4)
-    move[:3, :3] = Rotation.from_rotvec([0.06, -0.05, 0.1]).as_matrix()
-    move[:3, 3] = 4, -6, 3
-    result = restoration.result
-    moved = lfd.Volume(result.voxels * 7 + 20, move @ result.ijk_to_ras)
-    assert lfd.compare(moved, brain, align=True).psnr > lfd.compare(result, brain).psnr - 1
+def test_all_images_are_scored_where_all_reach(brain):
+    spoilt = brain.voxels.copy()
+    spoilt[:, 30:] = 0
+    whole, slab = lfd.compare_all([brain.with_voxels(spoilt), brain.cropped(HALF)], brain)
+    assert (whole.psnr, whole.coverage) == (140, slab.coverage)
+    assert whole.ssim == pytest.approx(1)
+    assert not whole.difference.voxels.any()
+
+
+def test_a_mask_on_any_grid_takes_the_place_of_the_head(brain, low_field):
+    labels = np.zeros(brain.voxels.shape)
+    labels[40:70, 10:30, 20:40] = 7
+    mask = AxisOrder((2, 0, 1), (True, False, True)).of_volume(brain.with_voxels(labels))
+    scores = lfd.compare(low_field, brain, mask=mask)
+    image, truth = scores.image.voxels[labels > 0], brain.voxels[labels > 0]
+    expected = peak_signal_noise_ratio(truth, image, data_range=np.percentile(truth, 99.9))
+    assert (scores.psnr, scores.coverage) == pytest.approx((expected, 1), abs=1e-3)
+    with pytest.raises(lfd.LowFieldError, match="mask marks no part"):
+        lfd.compare(low_field, brain, mask=moved(mask, shift_mm=(500, 0, 0)))
+
+
+def test_alignment_undoes_a_move_and_a_change_of_units(brain, low_field):
+    elsewhere = moved(low_field.with_voxels(low_field.voxels * 7 + 20))
+    assert lfd.compare(elsewhere, brain, align=True).psnr > lfd.compare(low_field, brain).psnr - 1
+
+
+def test_images_share_one_alignment(brain):
+    astray = moved(brain, (0, 0, 0), (3, 0, 0))
+    first, second = lfd.compare_all([moved(brain), moved(astray)], brain, align=True)
+    assert second.psnr == pytest.approx(lfd.compare(astray, brain).psnr, abs=1)
+    assert first.psnr > second.psnr + 10
+
+
+def test_a_reference_in_other_units_or_from_elsewhere_is_recognised(brain, low_field):
+    assert find_mismatch(low_field, brain) is None
+    assert find_mismatch(lfd.simulate(brain, preset="thick", snr=3).cropped(HALF), brain) is None
+    assert "3 times as bright" in find_mismatch(brain.with_voxels(3 * brain.voxels), brain)
+    assert "position" in find_mismatch(moved(low_field), brain)
+    assert "overlap" in find_mismatch(moved(low_field, shift_mm=(500, 0, 0)), brain)
