@@ -1,0 +1,92 @@
+"""What a folder remembers of the work done in it, so that a rerun knows what is still good."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..io.atomic import AnyPath, atomic_file
+
+_FOLDER = ".lowfielddenoise"
+
+
+@dataclass(frozen=True)
+class Record:
+    """One task. `origin` tells where its inputs lay, and `inputs` what they held.
+
+    `outputs` gives each output's checksum, which is None while it is being put in place.
+    `failure` is why the latest attempt failed; the rest describes the last one that did not.
+    """
+
+    name: str
+    settings: str = ""
+    origin: str = ""
+    inputs: str = ""
+    outputs: dict[str, str | None] = field(default_factory=dict)
+    result: Any = None
+    is_finished: bool = False
+    failure: str = ""
+
+
+@dataclass(frozen=True)
+class Records:
+    """The records of the outputs in `folder`, one file each so that jobs never share one."""
+
+    folder: Path
+
+    @property
+    def place(self) -> Path:
+        return self.folder / _FOLDER
+
+    def __iter__(self) -> Iterator[Record]:
+        found = (_load(file) for file in sorted(self.place.glob("*.record")))
+        return (record for record in found if record)
+
+    def file_of(self, name: str) -> Path:
+        return self.place / f"{digest(name)[:24]}.record"
+
+    def get(self, name: str) -> Record:
+        return _load(self.file_of(name)) or Record(name)
+
+    def put(self, record: Record) -> None:
+        write_text(self.file_of(record.name), json.dumps(asdict(record)))
+
+    def relative(self, path: AnyPath) -> str:
+        """From the folder, so that a study may be moved whole. Another drive has no such path."""
+        place = Path(path).parent.resolve() / Path(path).name
+        with suppress(ValueError):
+            place = Path(os.path.relpath(place, self.folder.resolve()))
+        return place.as_posix()
+
+
+def digest(value: Any) -> str:
+    """The SHA-256 of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def checksum(paths: Iterable[Path]) -> str:
+    """One file's SHA-256, or for several files or a folder, that of their sorted SHA-256s."""
+    sums = []
+    for path in paths:
+        for file in path.iterdir() if path.is_dir() else [path]:
+            with file.open("rb") as stream:
+                sums.append(hashlib.file_digest(stream, "sha256").hexdigest())
+    return sums[0] if len(sums) == 1 else digest(sorted(sums))
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_file(path, overwrite=True) as partial:
+        partial.write_bytes(text.encode(errors="replace"))
+
+
+def _load(file: Path) -> Record | None:
+    try:
+        return Record(**json.loads(file.read_bytes()))
+    except (OSError, TypeError, ValueError):
+        return None
