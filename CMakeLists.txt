@@ -52,6 +52,9 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/__init__.py
   LowFieldDenoiseLib/__main__.py
   LowFieldDenoiseLib/batch/__init__.py
+  LowFieldDenoiseLib/batch/loop.py
+  LowFieldDenoiseLib/batch/page.py
+  LowFieldDenoiseLib/batch/records.py
   LowFieldDenoiseLib/cli/__init__.py
   LowFieldDenoiseLib/cli/compare.py
   LowFieldDenoiseLib/cli/demo.py
