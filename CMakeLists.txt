@@ -153,6 +153,7 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/pretrained/dae/stages.json
   LowFieldDenoiseLib/pretrained/dae/weights.safetensors
   LowFieldDenoiseLib/py.typed
+  LowFieldDenoiseLib/registration.py
   LowFieldDenoiseLib/resampling.py
   LowFieldDenoiseLib/sample_data/COPYRIGHT.txt
   LowFieldDenoiseLib/sample_data/colin27.nii.gz
@@ -161,6 +162,7 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/simulation/contrast.py
   LowFieldDenoiseLib/simulation/lesions.py
   LowFieldDenoiseLib/simulation/presets.py
+  LowFieldDenoiseLib/simulation/session.py
   LowFieldDenoiseLib/training/__init__.py
   LowFieldDenoiseLib/training/data.py
   LowFieldDenoiseLib/training/examples/__init__.py

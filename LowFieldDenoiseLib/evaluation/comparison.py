@@ -107,7 +107,7 @@ def compare_all(
 
 
 def _aligned_together(images: Sequence[Volume], reference: Volume) -> list[Volume]:
-    from .alignment import rigidly_aligned
+    from ..registration import rigidly_aligned
 
     first = images[0]
     movement = rigidly_aligned(first, reference).ijk_to_ras @ np.linalg.inv(first.ijk_to_ras)

@@ -1,0 +1,99 @@
+"""Making a scanning session: one head in several planes, moving between the scans."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..errors import LowFieldError
+from ..registration import centre_of_mass_ras, rigid_movement
+from ..resampling import coverage, resample
+from ..volume import Array, Grid, Volume
+from . import choose_preset, simulate
+from .presets import Preset
+
+# By the RAS axis that the slices cross.
+_PLANES = ("sagittal", "coronal", "axial")
+_GAINS = (0.7, 1.4)
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedSession:
+    """The scans, and what no header tells of them.
+
+    A movement takes a place in the first scan's RAS to where that anatomy lay for a later scan.
+    """
+
+    scans: tuple[Volume, ...]
+    planes: tuple[str, ...]
+    movements: tuple[Array, ...]
+    gains: tuple[float, ...]
+
+    def aligned_average(self, grid: Grid) -> Volume:
+        """The mean of the sinc-interpolated scans, given their true movements and gains."""
+        total, count = np.zeros((2, *grid.shape), np.float32)
+        for scan, movement, gain in zip(self.scans, self.movements, self.gains, strict=True):
+            fine = resample(scan, scan.grid.respaced(np.minimum(scan.spacing_mm, 1)))
+            placed = Volume(fine.voxels / gain, np.linalg.solve(movement, fine.ijk_to_ras))
+            total += resample(placed, grid).voxels
+            count += coverage(placed.grid, grid)
+        return Volume(total / np.maximum(count, 1), grid.ijk_to_ras, self.scans[0].metadata)
+
+
+def simulate_session(
+    volume: Volume,
+    *,
+    preset: str | Preset = "thick",
+    planes: int = 3,
+    snr: float | None = None,
+    spacing_mm: float | Sequence[float] | None = None,
+    seed: int = 0,
+    turn_degrees: float = 5,
+    shift_mm: float = 5,
+) -> SimulatedSession:
+    """The scan that `simulate` makes, then the same protocol in the next planes, in rotation.
+
+    Before each later scan the head turns and shifts by up to `turn_degrees` and `shift_mm` on each
+    axis, and the gain changes. The truth is `volume`, which lies where the first scan does.
+    """
+    if planes < 1:
+        raise LowFieldError(f"A session has one scan or more, not {planes}.")
+    chosen = choose_preset(preset, snr=snr, spacing_mm=spacing_mm)
+    first = simulate(volume, preset=chosen, seed=seed)
+    first_axis = 2 - int(np.argmax(chosen.spacing_mm[::-1]))
+    slice_axes = [(first_axis - number) % 3 for number in range(planes)]
+    centre = centre_of_mass_ras(volume)
+
+    def later_scan(number: int) -> tuple[Volume, Array, float]:
+        rng = np.random.default_rng([seed, number])
+        turn, shift = rng.uniform(-1, 1, (2, 3))
+        movement = rigid_movement(np.radians(turn_degrees) * turn, shift_mm * shift, centre)
+        gain = float(np.exp(rng.uniform(*np.log(_GAINS))))
+        axes = np.arange(3)
+        axes[[first_axis, slice_axes[number]]] = slice_axes[number], first_axis
+        scan = simulate(
+            moved(volume.with_voxels(gain * volume.voxels), movement),
+            preset=replace(chosen, acquisition=chosen.acquisition.transposed(axes)),
+            seed=int(rng.integers(2**31)),
+        )
+        return scan, movement, gain
+
+    with ThreadPoolExecutor(2) as pool:
+        made = [(first, np.eye(4), 1.0), *pool.map(later_scan, range(1, planes))]
+    scans, movements, gains = zip(*made, strict=True)
+    return SimulatedSession(scans, tuple(_PLANES[axis] for axis in slice_axes), movements, gains)
+
+
+def moved(volume: Volume, movement: Array) -> Volume:
+    """The anatomy after a movement in RAS, on the same grid.
+
+    Cubic splines share nothing with the operator that fusion inverts, so they cannot flatter it.
+    """
+    from scipy import ndimage
+
+    new_to_old = np.linalg.solve(movement @ volume.ijk_to_ras, volume.ijk_to_ras)
+    voxels = ndimage.affine_transform(volume.voxels, new_to_old, order=3, mode="nearest")
+    return volume.with_voxels(np.maximum(voxels, 0))
