@@ -12,5 +12,5 @@ from .dae import DenoisingAutoencoder
 
 
 def build_restorer(kind: str, architecture: Mapping[str, Any]) -> nn.Module:
-    """A network from (image, conditions, slice phase) to (restored image, expected error)."""
+    """A network from the fields of a NetworkInput to (restored image, expected error)."""
     return {"dae": DenoisingAutoencoder, "cyclegan": Generator}[kind](**architecture)

@@ -11,7 +11,7 @@ from ...resampling import cosine_basis
 from .parts import (
     INPUT_GAIN,
     INPUT_OFFSET,
-    ConditionEmbedding,
+    Conditioning,
     ErrorHead,
     ResidualStack,
     Stem,
@@ -26,7 +26,7 @@ class Generator(nn.Module):
     def __init__(self, *, channels: int, blocks: Sequence[int]) -> None:
         super().__init__()
         outer = max(channels // 3, 8)
-        self.embedding = ConditionEmbedding()
+        self.embedding = Conditioning()
         self.stem = Stem(outer)
         self.down = nn.Conv3d(outer, channels, 2, stride=2)
         self.bottleneck = ResidualStack(channels, blocks[0])
@@ -37,12 +37,20 @@ class Generator(nn.Module):
         self._start_as_identity()
 
     def forward(
-        self, image: Tensor, conditions: Tensor, slice_phase: Tensor
+        self,
+        image: Tensor,
+        slice_phase: Tensor,
+        coverage: Tensor,
+        voxel_size: Tensor,
+        other_scans: Tensor,
+        noise: Tensor,
+        texture: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        encoded = self.down(self.stem(image, slice_phase))
-        features = self.up(self.bottleneck(encoded, self.embedding(conditions)))
+        embedding, typical_error = self.embedding(voxel_size, other_scans, noise, texture)
+        encoded = self.down(self.stem(image, slice_phase, coverage))
+        features = self.up(self.bottleneck(encoded, embedding))
         restored = pixel_shuffle(self.output(features).float() / INPUT_GAIN + INPUT_OFFSET)
-        return restored, self.error(features, conditions)
+        return restored, self.error(features, typical_error)
 
     def outer_layers(self) -> list[nn.Module]:
         return [self.stem.image, self.down, self.up, self.output]

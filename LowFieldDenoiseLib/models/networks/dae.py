@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from .parts import (
-    ConditionEmbedding,
+    Conditioning,
     ErrorHead,
     ResidualStack,
     Stem,
     pixel_shuffle,
     same_size_convolution,
-    typical_error,
 )
 
 
@@ -22,7 +21,7 @@ class DenoisingAutoencoder(nn.Module):
 
     def __init__(self, *, channels: int, blocks: Sequence[int]) -> None:
         super().__init__()
-        self.embedding = ConditionEmbedding()
+        self.embedding = Conditioning()
         self.stem = Stem(channels)
         self.encoder = ResidualStack(channels, blocks[0])
         self.down = nn.Conv3d(channels, 2 * channels, 2, stride=2)
@@ -36,11 +35,18 @@ class DenoisingAutoencoder(nn.Module):
         self.bytes_per_voxel = 4 * (5 * channels // 8 + 4)
 
     def forward(
-        self, image: Tensor, conditions: Tensor, slice_phase: Tensor
+        self,
+        image: Tensor,
+        slice_phase: Tensor,
+        coverage: Tensor,
+        voxel_size: Tensor,
+        other_scans: Tensor,
+        noise: Tensor,
+        texture: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        embedding = self.embedding(conditions)
-        fine = self.encoder(self.stem(image, slice_phase), embedding)
+        embedding, typical_error = self.embedding(voxel_size, other_scans, noise, texture)
+        fine = self.encoder(self.stem(image, slice_phase, coverage), embedding)
         coarse = self.bottleneck(self.down(fine), embedding)
         features = self.decoder(fine + self.up(coarse), embedding)
-        correction = pixel_shuffle(self.correction(features) * (typical_error(conditions) / 2))
-        return image + correction, self.error(features, conditions)
+        correction = pixel_shuffle(self.correction(features) * (typical_error / 2))
+        return image + correction, self.error(features, typical_error)

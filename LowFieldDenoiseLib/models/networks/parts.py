@@ -11,10 +11,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..inputs import COVERAGE_CHANNELS, TEXTURE_BANDS
+
 INPUT_GAIN = 4
 INPUT_OFFSET = 0.7
 
 _EMBEDDING_SIZE = 32
+_HINT_FEATURES = 64
 _LEAK = 0.1
 _PLANES = ((3, 3, 1), (1, 3, 3), (3, 1, 3))
 
@@ -38,21 +41,32 @@ def pixel_shuffle(features: Tensor) -> Tensor:
     )
 
 
-def typical_error(conditions: Tensor) -> Tensor:
-    """Roughly how far an input lies from the truth. Zero for a clean scan at full resolution."""
-    blur = 0.05 * conditions[:, 2:].log().sum(dim=1)
-    return (conditions[:, 0].square() + blur.square() + 1e-8).sqrt().reshape(-1, 1, 1, 1, 1)
+class Conditioning(nn.Module):
+    """From what is known or hinted of a scan to an embedding, and the size of its errors."""
 
-
-class ConditionEmbedding(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.hidden = nn.Linear(5, _EMBEDDING_SIZE)
+        self.hidden = nn.Linear(4, _EMBEDDING_SIZE)
+        self.hints = nn.Sequential(
+            nn.Linear(4 + TEXTURE_BANDS + COVERAGE_CHANNELS, _HINT_FEATURES),
+            nn.SiLU(),
+            nn.Linear(_HINT_FEATURES, _HINT_FEATURES),
+            nn.SiLU(),
+        )
+        self.from_hints = nn.Linear(_HINT_FEATURES, _EMBEDDING_SIZE + 1)
+        nn.init.zeros_(self.from_hints.weight)
+        nn.init.zeros_(self.from_hints.bias)
 
-    def forward(self, conditions: Tensor) -> Tensor:
-        noise = (conditions[:, :2] + 0.02).log() + 2.1
-        voxel_size = 2 * conditions[:, 2:].log() - 1
-        return functional.silu(self.hidden(torch.cat([noise, voxel_size], dim=1)))
+    def forward(
+        self, voxel_size: Tensor, other_scans: Tensor, noise: Tensor, texture: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        plain = torch.cat([(noise + 0.02).log() + 2.1, 2 * voxel_size.log() - 1], dim=1)
+        hints = torch.cat([plain, (texture + 0.002).log() + 3.5, other_scans], dim=1)
+        shift, further_error = self.from_hints(self.hints(hints)).split(_EMBEDDING_SIZE, dim=1)
+        blur = 0.05 * voxel_size.log().sum(dim=1, keepdim=True)
+        error = (noise.square() + blur.square() + 1e-8).sqrt() + 0.05 * further_error
+        typical_error = error.abs().clamp(min=1e-4)[:, :, None, None, None]
+        return functional.silu(self.hidden(plain) + shift), typical_error
 
 
 class ResidualBlock(nn.Module):
@@ -68,10 +82,10 @@ class ResidualBlock(nn.Module):
 
     def forward(self, features: Tensor, embedding: Tensor) -> Tensor:
         scale, shift = self.modulation(embedding)[:, :, None, None, None].chunk(2, dim=1)
-        if self.training:
+        if self.training or len(embedding) > 1:
             hidden = torch.addcmul(shift, self.first(features), 1 + scale)
         else:
-            # Inference sees one image at a time, so the modulation folds into the weights.
+            # For one image, the modulation folds into the weights.
             gain = (1 + scale).flatten()
             weight = self.first.weight * gain[:, None, None, None, None]
             bias = torch.addcmul(shift.flatten(), cast(Tensor, self.first.bias), gain)
@@ -95,21 +109,24 @@ class ResidualStack(nn.ModuleList):
 
 
 class Stem(nn.Module):
-    """Halves the grid, and tells the features where the slices lie."""
+    """Halves the grid, and tells the features where the slices lie and what else measured them."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.image = nn.Conv3d(1, channels, 4, stride=2, padding=1)
         self.slice_phase = nn.Conv1d(2, channels, 2, stride=2, bias=False)
+        self.coverage = nn.Conv3d(COVERAGE_CHANNELS, channels, 1, bias=False)
+        nn.init.zeros_(self.coverage.weight)
         with torch.no_grad():
             # Edges and noise are faint beside the mean, so the filters start nearly blind to it.
             self.image.weight -= 0.8 * self.image.weight.mean(dim=(2, 3, 4), keepdim=True)
             self.slice_phase.weight *= 0.3
 
-    def forward(self, image: Tensor, slice_phase: Tensor) -> Tensor:
+    def forward(self, image: Tensor, slice_phase: Tensor, coverage: Tensor) -> Tensor:
         return (
             self.image(INPUT_GAIN * (image - INPUT_OFFSET))
             + self.slice_phase(slice_phase)[:, :, None, None, :]
+            + self.coverage(coverage)
         )
 
 
@@ -121,6 +138,6 @@ class ErrorHead(nn.Module):
         self.hidden = nn.Conv3d(channels, 16, 1)
         self.output = nn.Conv3d(16, 8, 1)
 
-    def forward(self, features: Tensor, conditions: Tensor) -> Tensor:
+    def forward(self, features: Tensor, typical_error: Tensor) -> Tensor:
         log_ratio = self.output(activate(self.hidden(features))).clamp(-5, 3)
-        return pixel_shuffle(log_ratio.exp() * (typical_error(conditions) / 2))
+        return pixel_shuffle(log_ratio.exp() * (typical_error / 2))
