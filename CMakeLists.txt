@@ -60,6 +60,7 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/cli/demo.py
   LowFieldDenoiseLib/cli/denoise.py
   LowFieldDenoiseLib/cli/evaluate.py
+  LowFieldDenoiseLib/cli/export.py
   LowFieldDenoiseLib/cli/options.py
   LowFieldDenoiseLib/cli/progress.py
   LowFieldDenoiseLib/cli/scans.py
@@ -134,15 +135,23 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/models/backends/stages.py
   LowFieldDenoiseLib/models/backends/tiling.py
   LowFieldDenoiseLib/models/backends/torch_backend.py
+  LowFieldDenoiseLib/models/card.py
   LowFieldDenoiseLib/models/description.py
+  LowFieldDenoiseLib/models/example.py
   LowFieldDenoiseLib/models/export/__init__.py
   LowFieldDenoiseLib/models/export/folder.py
+  LowFieldDenoiseLib/models/export/graph.py
+  LowFieldDenoiseLib/models/export/locality.py
   LowFieldDenoiseLib/models/export/stage_draft.py
   LowFieldDenoiseLib/models/export/staging.py
+  LowFieldDenoiseLib/models/inputs.py
+  LowFieldDenoiseLib/models/migration.py
   LowFieldDenoiseLib/models/networks/__init__.py
   LowFieldDenoiseLib/models/networks/cyclegan.py
   LowFieldDenoiseLib/models/networks/dae.py
   LowFieldDenoiseLib/models/networks/parts.py
+  LowFieldDenoiseLib/models/typed_json.py
+  LowFieldDenoiseLib/models/weights.py
   LowFieldDenoiseLib/pretrained/cyclegan/companions.safetensors
   LowFieldDenoiseLib/pretrained/cyclegan/model.json
   LowFieldDenoiseLib/pretrained/cyclegan/network.onnx

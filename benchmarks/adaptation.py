@@ -35,7 +35,7 @@ def adapted(high: list[Path], low: Path, options: argparse.Namespace) -> dict[st
     if not (folder / DESCRIPTION_FILE).exists():
         sides = {"high_field": high, "low_field": low, "validation": options.corpus / "validation"}
         lfd.train("cyclegan", init="cyclegan", out=folder, minutes=options.minutes, **sides)
-    print("The adapted model's lesion test:", load_model(folder).description["lesion_test"])
+    print("The adapted model's lesion test:", load_model(folder).description.lesion_tests)
     return {"Shipped": lfd.Denoiser("cyclegan"), "Adapted": lfd.Denoiser(folder)}
 
 

@@ -59,8 +59,10 @@ def row(study: Study, method: str, out: Path) -> list[str]:
     if method == INTERPOLATION:
         return [*cells, "", ""]
     description = load_model(out / method).description
-    kept = " / ".join(f"{100 * share:.0f}" for share in description["lesion_test"].values())
-    return [*cells, kept, str(description["training"]["steps"])]
+    kept = " / ".join(
+        f"{100 * share:.0f}" for share in description.lesion_tests[0].contrast_kept.values()
+    )
+    return [*cells, kept, str(description.training.steps)]
 
 
 def main() -> None:

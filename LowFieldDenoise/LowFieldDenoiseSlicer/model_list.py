@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from LowFieldDenoiseLib.errors import LowFieldError
-from LowFieldDenoiseLib.models.description import GRAPH_FILE, ModelName, load_model, shipped_models
+from LowFieldDenoiseLib.models.description import ModelName, load_model, shipped_models
 
 from .translation import tr as _
 
@@ -69,12 +69,13 @@ def title_of(model: str) -> str:
 def tags_of(model: str) -> dict[str, str]:
     """What a result records of its model. The checksum tells retrained models apart."""
     loaded = load_model(model)
-    checksum = loaded.description["sha256"].get(GRAPH_FILE, "")
-    return {"Model": title_of(model), "ModelKind": loaded.kind, "ModelSHA256": checksum}
+    checksum = loaded.description["sha256"].get("")
+    return {"Model": title_of(model), "ModelKind": loaded.kind, "ModelSHA256": loaded.sha256}
 
 
 def lesion_summary(model: str) -> str:
-    kept = load_model(model).description.get("lesion_test")
+    tests = load_model(model).description.lesion_tests
+    kept = tests[0].contrast_kept if tests else {}
     if not kept:
         return _("{model} has not taken the lesion test.").format(model=title_of(model))
     figures = ", ".join(

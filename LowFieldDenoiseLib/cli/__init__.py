@@ -23,6 +23,7 @@ _COMMANDS = {
     "compare": "score an image against a reference with PSNR and SSIM",
     "train": "train a model, or resume an interrupted run",
     "evaluate": "score models over a folder of high-field scans",
+    "export": "rebuild a model's derived files at today's format",
 }
 
 

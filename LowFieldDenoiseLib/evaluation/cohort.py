@@ -113,7 +113,7 @@ class _Scorer:
         return scores, pictures
 
     def _key(self, *scan: object) -> str:
-        models = [(name, d.model.description["sha256"]) for name, d in self.denoisers.items()]
+        models = [(name, d.model.sha256) for name, d in self.denoisers.items()]
         study = __version__, self.preset, self.seed, models
         return hashlib.sha256(ascii((study, scan)).encode()).hexdigest()[:24]
 

@@ -105,7 +105,11 @@ def _differences(study: Study) -> str:
 
 
 def _lesions(models: Mapping[str, Model]) -> str:
-    tests = {name: model.description.get("lesion_test", {}) for name, model in models.items()}
+    tests = {
+        name: test.contrast_kept
+        for name, model in models.items()
+        for test in model.description.lesion_tests[:1]
+    }
     sizes = sorted({size for test in tests.values() for size in test}, key=float)
     rows = (
         [name, *(f"{test[size]:.0%}" if size in test else "" for size in sizes)]

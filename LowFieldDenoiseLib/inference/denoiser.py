@@ -10,10 +10,7 @@ import numpy as np
 from .. import __version__
 from ..errors import LowFieldError
 from ..limits import check_grid
-from ..models.backends.devices import choose_device
-from ..models.backends.onnx_backend import onnx_backend
-from ..models.backends.protocol import Backend
-from ..models.backends.runner import Runner
+from ..models.backends.runner import DEFAULT_MEMORY_MB, Runner
 from ..models.description import ModelName, load_model
 from ..resampling import overlap
 from ..volume import Grid, Volume
@@ -22,8 +19,6 @@ from .analysis import analyse, output_grid
 from .restoration import Restoration, middle_of_head
 
 Progress = Callable[[float, str], None]
-
-DEFAULT_MEMORY_MB = 1100
 
 
 class Denoiser:
@@ -40,20 +35,8 @@ class Denoiser:
         backend: Literal["onnx", "torch"] | None = None,
         memory_mb: float = DEFAULT_MEMORY_MB,
     ) -> None:
-        if not 0 < memory_mb < np.inf:
-            raise LowFieldError(f"The memory budget must be a positive size, not {memory_mb}.")
-        if backend == "onnx" and device not in ("auto", "cpu"):
-            raise LowFieldError(f"ONNX Runtime runs on the CPU only, not on {device}.")
         self.model = load_model(model)
-        chosen, note = choose_device("cpu" if backend == "onnx" else device)
-        self._runner = Runner(
-            self.model,
-            self._backend(chosen, backend),
-            memory_mb=memory_mb,
-            may_use_cpu=device == "auto",
-        )
-        if note:
-            self._runner.note(note)
+        self._runner = Runner(self.model, device, backend=backend, memory_mb=memory_mb)
 
     def restore(
         self, volume: Volume, *, like: Volume | Grid | None = None, progress: Progress | None = None
@@ -67,7 +50,7 @@ class Denoiser:
         head, head_error = self._runner.run(
             given.cropped(box), lambda fraction: report(0.15 + 0.8 * fraction, "Denoising")
         )
-        noise, brightness = float(given.conditions[0]), np.float32(scan.profile.brightness)
+        noise, brightness = float(given.noise[0]), np.float32(scan.profile.brightness)
         probe, restored = middle_of_head(given), given.image
         quiet_air(restored, box, noise)
         restored[box] = head
@@ -82,17 +65,10 @@ class Denoiser:
             probe=probe,
             grid=grid,
             processing=f"LowFieldDenoise {__version__} {self.model.kind}",
-            device=self._runner.backend.device,
-            notes=tuple(self._runner.notes),
+            device=self._runner.device,
+            notes=self._runner.notes,
             run_network=self._runner.run,
         )
-
-    def _backend(self, device: str, backend: str | None) -> Backend:
-        if device == "cpu" and backend != "torch":
-            return onnx_backend(self.model)
-        from ..models.backends.torch_backend import TorchBackend
-
-        return TorchBackend(self.model, device)
 
 
 def restore(

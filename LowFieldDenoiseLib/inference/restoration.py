@@ -52,7 +52,7 @@ class Restoration:
     @cached_property
     def uncertainty(self) -> Volume:
         """Each voxel's expected error as one standard deviation, in the result's units and grid."""
-        voxels = np.full_like(self.restored, self.probe.conditions[0] / 2)
+        voxels = np.full_like(self.restored, self.probe.noise[0] / 2)
         voxels[self.box] = self.box_error
         voxels *= np.float32(self.analysed.profile.brightness)
         error = self._on_output_grid(voxels, f"{self.processing} uncertainty")
@@ -86,9 +86,9 @@ class Restoration:
     def snr_after(self) -> float:
         """`snr_before` over the share of a little added noise that comes through the network."""
         given, shape = self.probe, self.probe.image.shape
-        true_shape = np.maximum(np.rint(shape / given.conditions[2:]), 1).astype(int)
+        true_shape = np.maximum(np.rint(shape / given.voxel_size), 1).astype(int)
         noise = sinc_resize(np.random.default_rng(0).standard_normal(true_shape), shape)
-        added = _PROBE_STRENGTH * given.conditions[0] * noise
+        added = _PROBE_STRENGTH * given.noise[0] * noise
         probed = self.run_network(replace(given, image=given.image + added))[0]
         change = probed - self.run_network(given)[0]
         is_tissue = given.image >= min(0.5, np.median(given.image))

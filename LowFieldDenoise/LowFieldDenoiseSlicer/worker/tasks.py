@@ -56,7 +56,7 @@ def denoise(
             context.report(_DENOISING_SHARE * (done + fraction) / len(models), message)
 
         # A folder whose model has been replaced must not be answered from the cache.
-        checksums = str(load_model(model).description["sha256"])
+        checksums = str(load_model(model).description.sha256)
         denoiser = _denoiser(model, device, backend, checksums)
         started = time.monotonic()
         restoration = denoiser.restore(volume, progress=report)

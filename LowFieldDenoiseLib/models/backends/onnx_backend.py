@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import safetensors.numpy
 
-from ...inference.preparation import NetworkInput
 from ...volume import Array
-from ..description import GRAPH_FILE, STAGES_FILE, Model
+from ..description import GRAPH_FILE, STAGES_FILE, WEIGHTS_FILE, Model
+from ..inputs import NetworkInput
 from .planes import run_by_planes
-from .protocol import INPUT_NAMES, OUTPUT_NAMES, batch_of_one
-from .stages import PLANE_AXES, Stage, stages_from_json
+from .protocol import OUTPUT_NAMES, PLANE_INPUTS, Progress, batch_of_one
+from .stages import Stage, StagedNetwork, plane_axes
 
 # Only the variable, set before the import, also stops the very first telemetry event.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -30,87 +30,110 @@ _MOST_THREADS = 16
 
 
 def onnx_backend(model: Model) -> PlanewiseBackend | WholeGraphBackend:
-    return (PlanewiseBackend if model.has(STAGES_FILE) else WholeGraphBackend)(model)
+    # The graphs of format 1 hold their own copy of the weights.
+    is_format_1 = model.description.format_version == 1
+    weights = {} if is_format_1 else safetensors.numpy.load(model.content(WEIGHTS_FILE))
+    if not model.has(STAGES_FILE):
+        return WholeGraphBackend(Graph(model.content(GRAPH_FILE), weights, is_tuned=True))
+    if is_format_1:
+        staged = StagedNetwork.from_format_1(model.content(STAGES_FILE), model.content(GRAPH_FILE))
+    else:
+        staged = StagedNetwork.from_json(model.content(STAGES_FILE))
+    return PlanewiseBackend(
+        staged, weights, model.description.reach_voxels, model.description.alignment_voxels
+    )
+
+
+class Graph:
+    """An ONNX graph that takes its weights as inputs. Untuned, it loads quickly."""
+
+    def __init__(self, graph: bytes, weights: Mapping[str, Array], *, is_tuned: bool = False):
+        options = _options(_thread_count() if is_tuned else 1)
+        if not is_tuned:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        self._session, self._weights = _session(graph, options), weights
+
+    def run(self, tile: NetworkInput) -> dict[str, Array]:
+        """Its outputs by name, together with all that it could have been given."""
+        # Format 1 has this one input for the noise, twice, and the voxel size.
+        conditions = np.array([[*tile.noise, *tile.noise, *tile.voxel_size]], np.float32)
+        values = {**self._weights, **batch_of_one(tile), "conditions": conditions}
+        feed = {each.name: values[each.name] for each in self._session.get_inputs()}
+        names = [each.name for each in self._session.get_outputs()]
+        return values | dict(zip(names, self._session.run(names, feed), strict=True))
 
 
 class WholeGraphBackend:
-    """For a model that was exported without stages."""
+    """For a model without stages."""
 
     device = "cpu"
     planes_held = math.inf
 
-    def __init__(self, model: Model) -> None:
-        self._session = _session(model.content(GRAPH_FILE), _options(_thread_count()))
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
 
-    def run(self, tile: NetworkInput, progress: Callable[[float], None]) -> tuple[Array, Array]:
+    def run(self, tile: NetworkInput, progress: Progress) -> tuple[Array, Array]:
         with _as_memory_error():
-            restored, expected_error = self._session.run(OUTPUT_NAMES, _feed(tile))
-        return restored[0, 0], expected_error[0, 0]
+            values = self._graph.run(tile)
+        restored, expected_error = (values[name][0, 0] for name in OUTPUT_NAMES)
+        return restored, expected_error
 
 
 class PlanewiseBackend:
     device = "cpu"
 
-    def __init__(self, model: Model) -> None:
+    def __init__(
+        self, staged: StagedNetwork, weights: Mapping[str, Array], reach: int | None, alignment: int
+    ) -> None:
         self._thread_count = min(_thread_count(), _MOST_THREADS)
-        self.planes_held: float = model.reach_voxels + 8 * self._thread_count
-        self._whole = unoptimised_session(model.content(GRAPH_FILE))
-        self._stages = stages_from_json(model.content(STAGES_FILE))
+        self.planes_held = math.inf if reach is None else reach + 8 * self._thread_count
+        self._side_graph = Graph(staged.side_graph, weights)
+        self._stages = staged.stages
+        # Format 1's side graph runs on the image too, so it gets the least that has every slice.
+        self._column = slice(alignment), slice(alignment), slice(None)
         self._loaded: tuple[object, list[Any]] = (None, [])
 
-    def run(self, tile: NetworkInput, progress: Callable[[float], None]) -> tuple[Array, Array]:
-        # The whole graph, on a mere sliver, works out all that does not depend on the image.
-        names = sorted({name for s in self._stages for name in (*s.weights, *s.constants)})
-        sliver = replace(tile, image=tile.image[:4, :4])
-        with _as_memory_error():
-            side = dict(zip(names, self._whole.run(names, _feed(sliver)), strict=True))
-            sessions = zip(self._stages, self._sessions(tile, side), strict=True)
-            return run_by_planes(
-                self._stages,
-                [partial(_run_stage, stage, session, side) for stage, session in sessions],
-                np.ascontiguousarray(tile.image, np.float32),
-                thread_count=self._thread_count,
-                progress=progress,
-            )
-
-    def _sessions(self, tile: NetworkInput, side: Mapping[str, Array]) -> list[Any]:
-        """The quick kernels need fixed weights and sizes, and both follow the scan."""
+    def run(self, tile: NetworkInput, progress: Progress) -> tuple[Array, Array]:
+        inputs = batch_of_one(tile)
+        planar = {name: inputs.pop(name) for name in PLANE_INPUTS}
         face = tile.image.shape[1:]
-        key, sessions = self._loaded
-        if key != (tile.conditions.tobytes(), face):
-            sessions = [_load_stage(stage, side, face) for stage in self._stages]
-            self._loaded = (tile.conditions.tobytes(), face), sessions
-        return sessions
+        with _as_memory_error():
+            side = self._side_graph.run(tile.cropped(self._column))
+            # The quick kernels need fixed weights and sizes, and both follow the scan.
+            key = face, [array.tobytes() for array in inputs.values()]
+            loaded_for, sessions = self._loaded
+            if loaded_for != key:
+                sessions = [_load_stage(stage, side, face) for stage in self._stages]
+                self._loaded = key, sessions
+            runners = [
+                partial(_run_stage, stage, session, _constant_planes(stage, side))
+                for stage, session in zip(self._stages, sessions, strict=True)
+            ]
+            return run_by_planes(
+                self._stages, runners, planar, thread_count=self._thread_count, progress=progress
+            )
 
 
 def _load_stage(stage: Stage, side: Mapping[str, Array], face: tuple[int, ...]) -> Any:
     options = _options()
-    for axis, size in zip(PLANE_AXES, face, strict=True):
-        options.add_free_dimension_override_by_name(
-            axis, size * stage.taps[0].stride // stage.shrink
-        )
+    for tap in stage.taps:
+        for axis, size in zip(plane_axes(stage.taps, tap), face, strict=True):
+            options.add_free_dimension_override_by_name(axis, size * tap.stride // stage.shrink)
     weights = [onnxruntime.OrtValue.ortvalue_from_numpy(side[name]) for name in stage.weights]
-    options.add_external_initializers(stage.weights, weights)
+    options.add_external_initializers(list(stage.weights), weights)
     return _session(stage.graph, options)
 
 
+def _constant_planes(stage: Stage, side: Mapping[str, Array]) -> dict[str, Array]:
+    """Each is the same for every plane, so its axis across planes, if it has one, is dropped."""
+    return {n: side[n].squeeze(-3) if side[n].ndim > 2 else side[n] for n in stage.constants}
+
+
 def _run_stage(
-    stage: Stage, session: Any, side: Mapping[str, Array], planes: list[Array]
+    stage: Stage, session: Any, constants: dict[str, Array], planes: list[Array]
 ) -> list[Array]:
     feed = {tap.name: plane for tap, plane in zip(stage.taps, planes, strict=True)}
-    feed |= {n: side[n][:, :, 0] if side[n].ndim == 5 else side[n] for n in stage.constants}
-    return list(session.run(stage.outputs, feed))
-
-
-def _feed(tile: NetworkInput) -> dict[str, Array]:
-    return dict(zip(INPUT_NAMES, batch_of_one(tile), strict=True))
-
-
-def unoptimised_session(graph: bytes) -> Any:
-    """Quick to load, for a graph that only ever sees slivers."""
-    options = _options()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return _session(graph, options)
+    return list(session.run(list(stage.outputs), feed | constants))
 
 
 def _options(thread_count: int = 1) -> Any:

@@ -13,30 +13,32 @@ from itertools import product
 import numpy as np
 
 from ...volume import Array
-from .protocol import INPUT_NAMES, OUTPUT_NAMES
+from .protocol import OUTPUT_NAMES
 from .stages import Stage
 
 # From a plane for each of a stage's taps to a plane for each of its outputs.
 StageRunner = Callable[[list[Array]], list[Array]]
 _Planes = Mapping[tuple[str, int], Array]
 
-_IMAGE = INPUT_NAMES[0]
-
 
 def run_by_planes(
     stages: Sequence[Stage],
     runners: Sequence[StageRunner],
-    image: Array,
+    inputs: Mapping[str, Array],
     *,
     thread_count: int,
     progress: Callable[[float], None],
 ) -> tuple[Array, Array]:
-    outputs = {name: np.empty_like(image) for name in OUTPUT_NAMES}
-    depths = {_IMAGE: len(image)} | {
-        name: len(image) // stage.shrink * (2 if name in stage.shuffled else 1)
+    """`inputs` are the image and its like, each with a batch axis and a channel axis first."""
+    outputs = {name: np.empty(inputs["image"].shape[2:], np.float32) for name in OUTPUT_NAMES}
+    depths = {name: array.shape[2] for name, array in inputs.items()}
+    given_planes = {(n, at): inputs[n][:, :, at] for n in inputs for at in range(depths[n])}
+    depths |= {
+        name: depths["image"] // stage.shrink * (2 if name in stage.shuffled else 1)
         for stage in stages
         for name in stage.outputs
     }
+    tapped = {tap.value for stage in stages for tap in stage.taps}
 
     def make(number: int, index: int, sources: list[Future[_Planes]]) -> _Planes:
         stage, given = stages[number], []
@@ -51,24 +53,23 @@ def run_by_planes(
             for place, plane in zip(_places(stage, name, index), planes, strict=True):
                 if name in outputs:
                     outputs[name][place] = plane[0, 0]
-                else:
+                if name in tapped:
                     made[name, place] = plane
         return made
 
     scan: Future[_Planes] = Future()
-    scan.set_result({(_IMAGE, index): plane[None, None] for index, plane in enumerate(image)})
+    scan.set_result(given_planes)
     # Only the tasks that read a plane hold on to it, and the pool starts them in order.
     pool = ThreadPoolExecutor(thread_count)
     try:
-        makers, milestones = dict.fromkeys(scan.result(), scan), []
-        for number, index, last_reads in _schedule(stages, depths, thread_count):
+        makers, milestones = dict.fromkeys(given_planes, scan), []
+        for number, index, last_reads in _schedule(stages, list(inputs), depths, thread_count):
             stage = stages[number]
             sources = [makers[value, place] for value, _, place in _reads(stage, index, depths)]
             task = pool.submit(make, number, index, sources)
-            for name in stage.outputs:
-                if name not in outputs:
-                    makers |= {(name, place): task for place in _places(stage, name, index)}
-            if outputs.keys() >= set(stage.outputs):
+            for name in tapped.intersection(stage.outputs):
+                makers |= {(name, place): task for place in _places(stage, name, index)}
+            if outputs.keys() & stage.outputs:
                 milestones.append(task)
             for plane in last_reads:
                 del makers[plane]
@@ -92,17 +93,21 @@ def _places(stage: Stage, output: str, index: int) -> Sequence[int]:
 
 
 def _schedule(
-    stages: Sequence[Stage], depths: Mapping[str, int], thread_count: int
+    stages: Sequence[Stage], inputs: Sequence[str], depths: Mapping[str, int], thread_count: int
 ) -> list[tuple[int, int, set[tuple[str, int]]]]:
     """Each stage's number and plane, with the planes that nothing later reads.
 
     The order is a wave through the volume, just wide enough to give every thread a task.
     """
     # Each plane of the image brings about four tasks, so a turn has two for every thread.
-    ready = {(_IMAGE, index): 2 * index // max(thread_count, 2) for index in range(depths[_IMAGE])}
+    ready = {
+        (name, index): 2 * index * depths["image"] // depths[name] // max(thread_count, 2)
+        for name in inputs
+        for index in range(depths[name])
+    }
     tasks = []
     for number, stage in enumerate(stages):
-        for index in range(depths[_IMAGE] // stage.shrink):
+        for index in range(depths["image"] // stage.shrink):
             reads = {(value, place) for value, _, place in _reads(stage, index, depths)}
             turn = 1 + max(ready[plane] for plane in reads)
             ready |= {(n, place): turn for n in stage.outputs for place in _places(stage, n, index)}

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Protocol
 
 import numpy as np
 
-from ...inference.preparation import NetworkInput
 from ...volume import Array
+from ..inputs import NetworkInput
 
-INPUT_NAMES = ["image", "conditions", "slice_phase"]
+INPUT_NAMES = [field.name for field in fields(NetworkInput)]
 OUTPUT_NAMES = ["restored", "expected_error"]
+# The inputs that are read plane by plane, and how many of the image's planes one of theirs spans.
+PLANE_INPUTS = {"image": 1, "coverage": 2}
+
+Progress = Callable[[float], None]
 
 
 class Backend(Protocol):
@@ -20,10 +25,15 @@ class Backend(Protocol):
     device: str
     planes_held: float
 
-    def run(self, tile: NetworkInput, progress: Callable[[float], None]) -> tuple[Array, Array]:
+    def run(self, tile: NetworkInput, progress: Progress) -> tuple[Array, Array]:
         """The restored tile and its expected error. Raises MemoryError if it does not fit."""
 
 
-def batch_of_one(tile: NetworkInput) -> list[Array]:
-    arrays = tile.image[None, None], tile.conditions[None], tile.slice_phase[None]
-    return [np.ascontiguousarray(array, np.float32) for array in arrays]
+def no_progress(fraction: float) -> None:
+    pass
+
+
+def batch_of_one(tile: NetworkInput) -> dict[str, Array]:
+    """The network's inputs by name, as views where that is possible."""
+    arrays = tile.arrays() | {"image": tile.image[None]}
+    return {name: np.asarray(array, np.float32)[None] for name, array in arrays.items()}

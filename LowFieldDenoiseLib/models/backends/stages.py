@@ -7,7 +7,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-PLANE_AXES = ("rows", "columns")
+from ..typed_json import decode
 
 
 @dataclass(frozen=True)
@@ -27,27 +27,41 @@ class Tap:
 class Stage:
     """An ONNX graph that runs once for every `shrink` planes of the image.
 
-    `weights` and `constants` are outputs of the whole network's graph. A `shuffled` output holds
-    two planes of twice the size, eight channels to each cube of voxels.
+    `weights` and `constants` name side values. A `shuffled` output holds two planes of twice the
+    size, eight channels to each cube of voxels.
     """
 
     graph: bytes
     shrink: int
-    taps: Sequence[Tap]
-    weights: Sequence[str]
-    constants: Sequence[str]
-    outputs: Sequence[str]
-    shuffled: Sequence[str]
+    taps: tuple[Tap, ...]
+    weights: tuple[str, ...]
+    constants: tuple[str, ...]
+    outputs: tuple[str, ...]
+    shuffled: tuple[str, ...]
 
 
-def stages_to_json(stages: Sequence[Stage]) -> bytes:
-    records = [asdict(each) | {"graph": base64.b64encode(each.graph).decode()} for each in stages]
-    return json.dumps(records).encode()
+@dataclass(frozen=True)
+class StagedNetwork:
+    """Side values are all that does not depend on the image: the stored weights, and what
+    `side_graph` makes of those and of a scan's other inputs."""
+
+    side_graph: bytes
+    stages: tuple[Stage, ...]
+
+    def to_json(self) -> bytes:
+        return json.dumps(asdict(self), default=lambda b: base64.b64encode(b).decode()).encode()
+
+    @classmethod
+    def from_json(cls, content: bytes) -> StagedNetwork:
+        return decode(cls, json.loads(content))
+
+    @classmethod
+    def from_format_1(cls, content: bytes, whole_graph: bytes) -> StagedNetwork:
+        """Its side values are further outputs of the whole graph."""
+        return cls(whole_graph, decode(tuple[Stage, ...], json.loads(content)))
 
 
-def stages_from_json(content: bytes) -> list[Stage]:
-    stages = []
-    for record in json.loads(content):
-        graph, taps = base64.b64decode(record.pop("graph")), record.pop("taps")
-        stages.append(Stage(graph=graph, taps=[Tap(**tap) for tap in taps], **record))
-    return stages
+def plane_axes(taps: Sequence[Tap], tap: Tap) -> list[str]:
+    """What a stage's graph calls the two sizes of a tap's planes, which follow its stride."""
+    suffix = "" if tap.stride == taps[0].stride else f" at stride {tap.stride}"
+    return [f"rows{suffix}", f"columns{suffix}"]

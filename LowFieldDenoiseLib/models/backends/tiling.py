@@ -9,9 +9,8 @@ from math import inf, prod
 
 import numpy as np
 
-from ...inference.preparation import NetworkInput
 from ...volume import Array
-from ..description import ALIGNMENT
+from ..inputs import NetworkInput
 from .protocol import Backend
 
 # Narrower cores would spend nearly all their time on the overlap.
@@ -39,13 +38,13 @@ def held_voxels(shape: Sequence[int], planes_held: float) -> int:
 
 
 def plan_tiles(
-    shape: Sequence[int], reach: int, most_voxels: int, planes_held: float = inf
+    shape: Sequence[int], reach: int, alignment: int, most_voxels: int, planes_held: float = inf
 ) -> list[tuple[Span, ...]]:
     """The division with the least work whose tiles fit, or else the one with the smallest."""
     largest_side = max(round(most_voxels ** (1 / 3)) - 2 * reach, _NARROWEST_CORE)
     divisions = [
         [
-            _spans(size, count, reach)
+            _spans(size, count, reach, alignment)
             for count in range(1, -(-size // largest_side) + 2)
             if count == 1 or size >= count * _NARROWEST_CORE
         ]
@@ -64,13 +63,19 @@ def run_in_tiles(
     backend: Backend,
     given: NetworkInput,
     *,
-    reach: int,
+    reach: int | None,
+    alignment: int,
     most_voxels: int,
     progress: Callable[[float], None],
 ) -> tuple[Array, Array]:
+    """A network with no `reach` looks at the whole image, which is then its one tile."""
     shape = given.image.shape
-    given = given.padded([(0, -size % ALIGNMENT) for size in shape])
-    tiles = plan_tiles(given.image.shape, reach, most_voxels, backend.planes_held)
+    given = given.padded_to(tuple(size + -size % alignment for size in shape))
+    tiles = (
+        [(Span(slice(None), slice(None)),) * 3]
+        if reach is None
+        else plan_tiles(given.image.shape, reach, alignment, most_voxels, backend.planes_held)
+    )
 
     def run(done: int) -> tuple[Array, Array]:
         progress(done / len(tiles))
@@ -88,13 +93,13 @@ def run_in_tiles(
     return restored, expected_error
 
 
-def _spans(size: int, count: int, reach: int) -> list[Span]:
+def _spans(size: int, count: int, reach: int, alignment: int) -> list[Span]:
     # The two end tiles overlap on one side only, so they take larger cores.
     if size - 2 * reach >= count * _NARROWEST_CORE:
         cuts = np.linspace(reach, size - reach, count + 1)[1:-1]
     else:
         cuts = np.linspace(0, size, count + 1)[1:-1]
-    edges = [0, *(round(cut / ALIGNMENT) * ALIGNMENT for cut in cuts), size]
+    edges = [0, *(round(cut / alignment) * alignment for cut in cuts), size]
     return [
         Span(slice(max(start - reach, 0), min(stop + reach, size)), slice(start, stop))
         for start, stop in pairwise(edges)

@@ -3,34 +3,39 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-import safetensors.torch
+import numpy as np
 import torch
+from torch import Tensor, nn
 
-from ...inference.preparation import NetworkInput
 from ...volume import Array
-from ..description import WEIGHTS_FILE, Model
-from ..networks import build_restorer
-from .protocol import batch_of_one
+from ..inputs import NetworkInput
+from .protocol import Progress, batch_of_one
 
 
 class TorchBackend:
     planes_held = math.inf
 
-    def __init__(self, model: Model, device: str) -> None:
+    def __init__(self, network: nn.Module, device: str) -> None:
         self.device = device
-        self._network = build_restorer(model.kind, model.description["architecture"]).eval()
-        self._network.load_state_dict(safetensors.torch.load(model.content(WEIGHTS_FILE)))
+        self._network = network
 
-    def run(self, tile: NetworkInput, progress: Callable[[float], None]) -> tuple[Array, Array]:
+    def run(self, tile: NetworkInput, progress: Progress) -> tuple[Array, Array]:
         with _as_memory_error(), torch.no_grad():
             # Moved here, so that a GPU too full even for the weights counts as out of memory.
-            network = self._network.to(self.device)
-            inputs = (torch.from_numpy(array).to(self.device) for array in batch_of_one(tile))
-            restored, expected_error = (output[0, 0].cpu().numpy() for output in network(*inputs))
+            outputs = self._network.to(self.device)(**as_tensors(tile, self.device))
+            restored, expected_error = (output[0, 0].cpu().numpy() for output in outputs)
         return restored, expected_error
+
+
+def as_tensors(tile: NetworkInput, device: str = "cpu") -> dict[str, Tensor]:
+    """A batch of one, as a network's keyword arguments."""
+    return {
+        name: torch.from_numpy(np.require(array, requirements="CW")).to(device)
+        for name, array in batch_of_one(tile).items()
+    }
 
 
 @contextmanager

@@ -1,117 +1,119 @@
-"""Writing a trained network as a model folder."""
+"""Writing a network as a model folder, once what was made of it agrees with PyTorch."""
 
 from __future__ import annotations
 
-import io
 import json
-import warnings
+import logging
 from collections.abc import Mapping
+from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any
+from typing import cast
 
-import onnx
+import numpy as np
+import safetensors.numpy
 import safetensors.torch
-import torch
 from torch import Tensor, nn
 
 from ... import __version__
-from ...io.atomic import atomic_file
-from ...training.settings import Settings
-from ..backends.onnx_backend import unoptimised_session
-from ..backends.protocol import INPUT_NAMES, OUTPUT_NAMES
-from ..backends.stages import stages_to_json
+from ...errors import LowFieldError
+from ...io.atomic import atomic_file, refuse_existing, together
+from ..backends.onnx_backend import Graph, PlanewiseBackend, WholeGraphBackend
+from ..backends.protocol import INPUT_NAMES, Backend, no_progress
+from ..backends.torch_backend import TorchBackend
+from ..card import ModelCard
 from ..description import (
-    ALIGNMENT,
+    COMPANIONS_FILE,
     DESCRIPTION_FILE,
+    EXAMPLE_FILE,
     FORMAT_VERSION,
     GRAPH_FILE,
     STAGES_FILE,
     WEIGHTS_FILE,
+    Description,
+    Model,
     checksum,
 )
+from ..example import Example, example_input
 from ..networks import build_restorer
-from .staging import side_values, split_into_stages
+from ..weights import load_companions, load_network
+from .graph import trace, traced_shapes
+from .locality import ROUNDING_TOLERANCE, alignment_voxels, reach_voxels
+from .staging import UnstageableError, feature_names, split_into_stages
 
-COMPANIONS_FILE = "companions.safetensors"
 _RESTORER = "restorer."
 
+logger = logging.getLogger(__name__)
 
-def export_model(
-    weights: Mapping[str, Tensor], settings: Settings, record: Mapping[str, Any], folder: Path
+
+def export_model(weights: Mapping[str, Tensor], card: ModelCard, folder: Path) -> None:
+    """`weights` are an objective's: the restorer's under "restorer.", and any companions'."""
+    network = build_restorer(card.architecture)
+    network.load_state_dict(
+        {k.removeprefix(_RESTORER): v for k, v in weights.items() if k.startswith(_RESTORER)}
+    )
+    companions = {k: v for k, v in weights.items() if not k.startswith(_RESTORER)}
+    export_network(network, companions, card, folder)
+
+
+def export_again(model: Model, folder: Path, *, overwrite: bool = False) -> None:
+    """Makes today's format from a model's description and weights, whatever their format."""
+    if not overwrite:
+        refuse_existing(folder)
+    export_network(load_network(model), load_companions(model), model.description, folder)
+
+
+def export_network(
+    network: nn.Module, companions: Mapping[str, Tensor], card: ModelCard, folder: Path
 ) -> None:
-    """`weights` are an objective's. The description goes last: until then, this is no model."""
-    own = {k.removeprefix(_RESTORER): v for k, v in weights.items() if k.startswith(_RESTORER)}
-    companions = {k: v.half() for k, v in weights.items() if not k.startswith(_RESTORER)}
-    network = build_restorer(settings.kind, settings.architecture).eval()
-    network.load_state_dict(own)
-    files = {WEIGHTS_FILE: _serialised(own), **_with_stages(_graph(network))}
+    """Nothing is written unless every check passes, and the description goes last."""
+    pytorch = TorchBackend(network.eval(), "cpu")
+    files = {WEIGHTS_FILE: _serialised(network.state_dict())}
+    weights = safetensors.numpy.load(files[WEIGHTS_FILE])
+    graph = trace(network)
+    shapes = traced_shapes(graph, weights)
+    alignment = alignment_voxels(shapes, feature_names(graph))
+    given = example_input(alignment)
+    example = Example(given, pytorch.run(given, no_progress))
+    if not np.isfinite(example.outputs).all():
+        raise LowFieldError("The network puts out NaN or infinity, so it was not exported.")
+    reach = reach_voxels(pytorch, alignment)
+
+    files |= {GRAPH_FILE: graph.SerializeToString(), EXAMPLE_FILE: example.to_bytes()}
+    if not _agrees(WholeGraphBackend(Graph(files[GRAPH_FILE], weights, is_tuned=True)), example):
+        raise LowFieldError(
+            "The network's ONNX graph differs from PyTorch, so it was not exported."
+        )
+    try:
+        staged = split_into_stages(graph, shapes)
+        if not _agrees(PlanewiseBackend(staged, weights, reach, alignment), example):
+            raise UnstageableError("its stages differ from PyTorch")
+        files[STAGES_FILE] = staged.to_json()
+    except UnstageableError as obstacle:
+        logger.warning("On a CPU this network runs whole, which is slower: %s.", obstacle)
     if companions:
-        files[COMPANIONS_FILE] = _serialised(companions)
-    description = {
-        "format_version": FORMAT_VERSION,
-        "kind": settings.kind,
-        "made_by": f"LowFieldDenoise {__version__}",
-        "architecture": settings.architecture,
-        "reach_voxels": _reach_voxels(network),
-        "bytes_per_voxel": network.bytes_per_voxel,
-        **record,
-        "sha256": {name: checksum(content) for name, content in files.items()},
-    }
-    files[DESCRIPTION_FILE] = (json.dumps(description, indent=2) + "\n").encode()
-    for name, content in files.items():
-        with atomic_file(folder / name, overwrite=True) as partial:
-            partial.write_bytes(content)
+        files[COMPANIONS_FILE] = _serialised({k: v.half() for k, v in companions.items()})
+
+    description = Description(
+        **{field.name: getattr(card, field.name) for field in fields(ModelCard)},
+        format_version=FORMAT_VERSION,
+        made_by=f"LowFieldDenoise {__version__}",
+        inputs=tuple(INPUT_NAMES),
+        precision="float32",
+        alignment_voxels=alignment,
+        reach_voxels=reach,
+        bytes_per_voxel=cast(int, network.bytes_per_voxel),
+        sha256={name: checksum(content) for name, content in files.items()},
+    )
+    files[DESCRIPTION_FILE] = (json.dumps(asdict(description), indent=2) + "\n").encode()
+    with together():
+        for name, content in files.items():
+            with atomic_file(folder / name, overwrite=True) as partial:
+                partial.write_bytes(content)
+
+
+def _agrees(backend: Backend, example: Example) -> bool:
+    return example.error_of(backend.run(example.given, no_progress)) < ROUNDING_TOLERANCE
 
 
 def _serialised(weights: Mapping[str, Tensor]) -> bytes:
     return safetensors.torch.save({name: value.contiguous() for name, value in weights.items()})
-
-
-def _inputs(shape: list[int]) -> tuple[Tensor, Tensor, Tensor]:
-    return torch.ones(1, 1, *shape), torch.ones(1, 5), torch.zeros(1, 2, shape[2])
-
-
-def _graph(network: nn.Module) -> bytes:
-    graph = io.BytesIO()
-    image_axes = {2: "i", 3: "j", 4: "k"}
-    image, _, slice_phase = INPUT_NAMES
-    with warnings.catch_warnings():
-        # The newer exporter needs a newer PyTorch than Slicer on macOS can have, and it records
-        # the paths of source files in the graph.
-        warnings.simplefilter("ignore")
-        torch.onnx.export(
-            network,
-            _inputs([4 * ALIGNMENT] * 3),
-            graph,  # type: ignore[arg-type]
-            input_names=INPUT_NAMES,
-            output_names=OUTPUT_NAMES,
-            dynamic_axes={slice_phase: {2: "k"}}
-            | dict.fromkeys([image, *OUTPUT_NAMES], image_axes),
-            opset_version=17,
-            dynamo=False,
-        )
-    return graph.getvalue()
-
-
-def _with_stages(graph: bytes) -> dict[str, bytes]:
-    """The stages hold no weights. They get theirs from further outputs of the whole graph."""
-    model = onnx.load_from_string(graph)
-    names = side_values(model.graph)
-    model.graph.output.extend(onnx.helper.make_empty_tensor_value_info(name) for name in names)
-    graph = model.SerializeToString()
-    inputs = (tensor.numpy() for tensor in _inputs([ALIGNMENT] * 3))
-    values = unoptimised_session(graph).run(names, dict(zip(INPUT_NAMES, inputs, strict=True)))
-    shapes = {name: value.shape for name, value in zip(names, values, strict=True)}
-    return {GRAPH_FILE: graph, STAGES_FILE: stages_to_json(split_into_stages(model, shapes))}
-
-
-@torch.no_grad()
-def _reach_voxels(network: nn.Module) -> int:
-    """Measured, by how far a NaN spreads from one aligned block."""
-    reach, middle = 0, 256
-    for axis in range(3):
-        image, *others = _inputs([2 * middle if n == axis else ALIGNMENT for n in range(3)])
-        image.narrow(2 + axis, middle, ALIGNMENT).fill_(torch.nan)
-        spread = torch.stack(network(image, *others)).isnan().nonzero()[:, 3 + axis]
-        reach = max(reach, middle - int(spread.min()), int(spread.max()) + 1 - middle - ALIGNMENT)
-    return -(-reach // ALIGNMENT) * ALIGNMENT

@@ -9,7 +9,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from ..backends.stages import PLANE_AXES, Stage, Tap
+from ..backends.stages import Stage, Tap, plane_axes
+from .graph import serialised
 
 
 class StageDraft:
@@ -61,20 +62,19 @@ class StageDraft:
         channels: Mapping[str, int],
     ) -> Stage:
         outputs = [node.output[0] for node in self._nodes if node.output[0] in wanted]
-        taps = [_described(n, [1, channels[t.value], *PLANE_AXES]) for n, t in self.taps.items()]
+        taps = tuple(self.taps.values())
+        planes = [_described(t.name, [1, channels[t.value], *plane_axes(taps, t)]) for t in taps]
         graph = helper.make_graph(
             self._nodes,
             "stage",
-            [*taps, *self._constants.values()],
+            [*planes, *self._constants.values()],
             [_described(name) for name in outputs],
             list(self._weights.values()),
         )
         return Stage(
-            graph=helper.make_model(
-                graph, opset_imports=model.opset_import, ir_version=model.ir_version
-            ).SerializeToString(),
+            graph=serialised(graph, like=model),
             shrink=self.shrink,
-            taps=tuple(self.taps.values()),
+            taps=taps,
             weights=tuple(self._weights),
             constants=tuple(self._constants),
             outputs=tuple(outputs),

@@ -1,6 +1,6 @@
 """Recasting a network's 3D graph as 2D stages, each of which makes one plane from a few others.
 
-`inference/planes.py` runs the stages, and says why.
+`backends/planes.py` runs the stages, and says why. Only layers that are known here are staged.
 """
 
 from __future__ import annotations
@@ -12,136 +12,215 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from ..backends.protocol import INPUT_NAMES, OUTPUT_NAMES
-from ..backends.stages import Stage
+from ..backends.protocol import OUTPUT_NAMES, PLANE_INPUTS
+from ..backends.stages import StagedNetwork
+from .graph import TRACED_VOXELS, Shapes, with_nodes
 from .stage_draft import StageDraft
 
-_IMAGE = INPUT_NAMES[0]
+# These make each voxel from the same voxel of their operands, in any number of dimensions.
+_POINTWISE = {
+    *("Add", "Sub", "Mul", "Div", "Pow", "Min", "Max", "Neg", "Abs", "Sqrt", "Exp", "Log", "Erf"),
+    *(
+        "Relu",
+        "LeakyRelu",
+        "PRelu",
+        "Elu",
+        "Sigmoid",
+        "Tanh",
+        "Softplus",
+        "Clip",
+        "Cast",
+        "Identity",
+    ),
+}
+_SHUFFLE_ORDER = [0, 1, 5, 2, 6, 3, 7, 4]
 
 
-def side_values(graph: onnx.GraphProto) -> list[str]:
-    """What the image's path takes from the rest of the graph: weights, and the conditions' say."""
-    path = _image_path(graph)
-    on_path = {_IMAGE, *(node.output[0] for node in path)}
-    return sorted({name for node in path for name in _operands(node)} - on_path)
+class UnstageableError(Exception):
+    """Its message names the obstacle."""
 
 
-def split_into_stages(model: onnx.ModelProto, shapes: Mapping[str, Sequence[int]]) -> list[Stage]:
-    """`shapes` holds the shape of each side value."""
-    splitter = _Splitter(shapes)
-    for node in _image_path(model.graph):
-        splitter.take(node)
-    drafts = splitter.drafts[1:]
-    wanted = {*OUTPUT_NAMES, *(tap.value for draft in drafts for tap in draft.taps.values())}
-    return [draft.finish(model, wanted, splitter.shuffled, splitter.channels) for draft in drafts]
-
-
-def _operands(node: onnx.NodeProto) -> list[str]:
-    # The only reshaping is the pixel shuffle's, which happens between stages instead.
-    return list(node.input[:1] if node.op_type == "Reshape" else node.input)
-
-
-def _image_path(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
-    reached, path = {_IMAGE}, []
-    for node in graph.node:
-        if node.op_type != "Shape" and reached.intersection(_operands(node)):
+def feature_names(model: onnx.ModelProto) -> set[str]:
+    """The values that follow from the image's voxels, and not merely from its size."""
+    reached = set(PLANE_INPUTS)
+    for node in model.graph.node:
+        if node.op_type != "Shape" and reached.intersection(node.input):
             reached.update(node.output)
-            path.append(node)
-    return path
+    return reached
+
+
+def split_into_stages(model: onnx.ModelProto, shapes: Shapes) -> StagedNetwork:
+    features, splitter = feature_names(model), _Splitter(shapes)
+    for node in model.graph.node:
+        if features.intersection(node.output):
+            splitter.take(node)
+    drafts = splitter.drafts
+    wanted = {*OUTPUT_NAMES, *(tap.value for draft in drafts for tap in draft.taps.values())}
+    stages = [draft.finish(model, wanted, splitter.shuffled, splitter.channels) for draft in drafts]
+    side_values = {name for stage in stages for name in (*stage.weights, *stage.constants)}
+    return StagedNetwork(_side_graph(model, side_values, features), tuple(stages))
+
+
+def _side_graph(model: onnx.ModelProto, side_values: set[str], features: set[str]) -> bytes:
+    needed, nodes = set(side_values), []
+    for node in reversed(model.graph.node):
+        if needed.intersection(node.output):
+            needed.update(node.input)
+            nodes.append(node)
+    if needed & features:
+        raise UnstageableError("a layer's weights depend on the image")
+    made = {name for node in nodes for name in node.output}
+    return with_nodes(model, nodes[::-1], sorted(side_values & made))
 
 
 class _Splitter:
     """A node joins the stage of its latest operand, unless it needs that stage's other planes."""
 
-    def __init__(self, shapes: Mapping[str, Sequence[int]]) -> None:
-        # The image is taken as the shuffled output of a stage before the first.
-        self.drafts = [StageDraft(shrink=2)]
-        self.shuffled = {_IMAGE}
-        self.channels = {_IMAGE: 1}
+    def __init__(self, shapes: Shapes) -> None:
+        self.drafts: list[StageDraft] = []
+        self.shuffled: set[str] = set()
+        self.channels = {name: shapes[name][1] for name in PLANE_INPUTS}
         self._shapes = shapes
-        self._makers = {_IMAGE: self.drafts[0]}
-        self._transposed: set[str] = set()
+        self._makers: dict[str, StageDraft] = {}
+        # From each step of a pixel shuffle under way to the value that is being shuffled.
+        self._shuffling: dict[str, str] = {}
 
     def take(self, node: onnx.NodeProto) -> None:
-        operands, result = _operands(node), node.output[0]
-        values = [name for name in operands if name in self._makers]
-        latest = max(values, key=lambda name: self.drafts.index(self._makers[name]))
+        operation, operands, result = node.op_type, list(node.input), node.output[0]
         settings = {each.name: helper.get_attribute_value(each) for each in node.attribute}
-        crosses_planes = node.op_type == "Conv" and settings["kernel_shape"][0] > 1
-        draft = self._makers[latest]
-        if crosses_planes or latest in self.shuffled:
-            shrink = draft.shrink // (2 if latest in self.shuffled else 1)
-            draft = StageDraft(shrink * (settings["strides"][0] if crosses_planes else 1))
-            self.drafts.append(draft)
-        self._makers[result], self.channels[result] = draft, self.channels[latest]
-        if node.op_type.startswith("Conv"):
-            self.channels[result] = self._shapes[operands[2]][0]
-        if node.op_type == "Conv":
-            made = self._convolve(draft, operands, settings)
-        elif node.op_type == "ConvTranspose":
-            made = self._convolve_to_cubes(draft, operands)
-            self.shuffled.add(result)
-        elif node.op_type in ("Reshape", "Transpose"):
-            made = draft.plane(latest)
-            # A pixel shuffle is a Reshape, a Transpose and a Reshape.
-            if node.op_type == "Transpose":
-                self._transposed.add(result)
-            elif latest in self._transposed:
-                self.shuffled.add(result)
-                self.channels[result] //= 8
+        if operation in ("Reshape", "Transpose"):
+            self._shuffle(operands[0], result, settings)
+            return
+        values = [name for name in operands if name in self.channels]
+        _require(bool(values) and not self._shuffling.keys() & operands, operation)
+        self.channels[result] = self._shapes[result][1] if len(self._shapes[result]) == 5 else 0
+        if operation == "Conv":
+            draft, made = self._convolve(operands, result, settings)
+        elif operation == "ConvTranspose":
+            draft, made = self._convolve_to_cubes(operands, result, settings)
         else:
-            given = [draft.plane(n) if n in values else draft.constant(n) for n in operands]
-            made = draft.add(node.op_type, given, **settings)
+            joins_channels = operation == "Concat" and settings["axis"] == 1
+            _require(operation in _POINTWISE or joins_channels, operation)
+            # Anything else that they take may differ by channel and along the last axis only.
+            for name in set(operands) - {"", *values}:
+                _require(set(self._shapes[name][-3:-1]) <= {1}, operation)
+            draft = self._stage_for(values)
+            given = [draft.plane(n) if n in values else n and draft.constant(n) for n in operands]
+            made = draft.add(operation, given, **settings)
+        self._name(draft, made, result)
+
+    def _name(self, draft: StageDraft, made: str, result: str) -> None:
         draft.add("Identity", [made], result)
+        self._makers[result] = draft
+
+    def _shrink(self, value: str) -> int:
+        sizes = set(self._shapes[value][2:])
+        _require(len(sizes) == 1 and TRACED_VOXELS % min(sizes) == 0, "uneven resampling")
+        return TRACED_VOXELS // min(sizes)
+
+    def _new_stage(self, shrink: int) -> StageDraft:
+        self.drafts.append(StageDraft(shrink))
+        return self.drafts[-1]
+
+    def _stage_for(self, values: Sequence[str]) -> StageDraft:
+        """For a node that needs one plane of each value. Inputs join the stage under way."""
+        makers = [self._makers[name] for name in values if name in self._makers] or self.drafts[-1:]
+        latest, shrink = max(makers, key=self.drafts.index, default=None), self._shrink(values[0])
+        return latest if latest and latest.shrink == shrink else self._new_stage(shrink)
+
+    def _shuffle(self, value: str, result: str, settings: Mapping[str, Any]) -> None:
+        """A pixel shuffle is a Reshape, a Transpose and a Reshape, and happens between stages."""
+        source = self._shuffling.get(value, value)
+        _require(source in self.channels, "Reshape")
+        _, channels, *sizes = self._shapes[source]
+        shape = self._shapes[result]
+        if source != value and shape == (1, channels // 8, *(2 * size for size in sizes)):
+            draft = self._stage_for([source])
+            self._name(draft, draft.plane(source), result)
+            self.channels[result] = channels // 8
+            self.shuffled.add(result)
+        else:
+            is_split = source == value and shape == (1, channels // 8, 2, 2, 2, *sizes)
+            _require(is_split or settings.get("perm") == _SHUFFLE_ORDER, "Reshape")
+            self._shuffling[result] = source
 
     def _convolve(
-        self, draft: StageDraft, operands: Sequence[str], settings: Mapping[str, Any]
-    ) -> str:
+        self, operands: Sequence[str], result: str, settings: Mapping[str, Any]
+    ) -> tuple[StageDraft, str]:
         """One 2D convolution for each plane of the kernel, summed."""
-        value, kernel, bias = operands
+        value, kernel, *bias = operands
         outputs, inputs, depth, *face = self._shapes[kernel]
-        strides, pads = settings["strides"], settings["pads"]
-        flat = {"strides": strides[1:], "pads": [*pads[1:3], *pads[4:]]}
-        offsets = [index - pads[0] for index in range(depth)]
-        if depth > 1 and depth * outputs <= inputs and value not in self.shuffled:
-            parts = self._partial_sums(value, kernel, flat)
-            planes = [draft.plane(p, strides[0], n) for p, n in zip(parts, offsets, strict=True)]
-            return draft.add("Sum", [*planes, draft.reshape(self._weight(draft, bias), [-1, 1, 1])])
-        kernel, bias = self._weight(draft, kernel), self._weight(draft, bias)
-        planes = [draft.plane(value, strides[0], offset) for offset in offsets]
-        if inputs == 1:
+        strides, pads, dilations, groups = (
+            settings[name] for name in ("strides", "pads", "dilations", "group")
+        )
+        stride, shrink = strides[0], self._shrink(result)
+        _require(shrink == stride * self._shrink(value), "Conv without padding")
+        flat = {
+            "strides": strides[1:],
+            "pads": [*pads[1:3], *pads[4:]],
+            "dilations": dilations[1:],
+            "group": groups,
+        }
+        offsets = [index * dilations[0] - pads[0] for index in range(depth)]
+        stays_in_plane = (stride, offsets) == (1, [0])
+        draft = self._stage_for([value]) if stays_in_plane else self._new_stage(shrink)
+        bias = [self._weight(draft, name) for name in bias]
+        has_few_filters = 1 < depth <= inputs / outputs and groups == stride == 1
+        if has_few_filters and value in self._makers.keys() - self.shuffled:
+            parts = self._partial_sums(value, kernel, result, flat)
+            planes = [draft.plane(part, 1, n) for part, n in zip(parts, offsets, strict=True)]
+            return draft, draft.add("Sum", planes + [draft.reshape(b, [-1, 1, 1]) for b in bias])
+        kernel = self._weight(draft, kernel)
+        planes = [draft.plane(value, stride, offset) for offset in offsets]
+        if inputs == groups == 1:
             # Too little arithmetic for a pass each, so the planes go in together as channels.
             planes = [draft.add("Concat", planes, axis=1)]
             faces = [draft.reshape(kernel, [outputs, depth, *face])]
         else:
             faces = [draft.add("Gather", [kernel, draft.integers(n)], axis=2) for n in range(depth)]
-        total = draft.add("Conv", [planes[0], faces[0], bias], **flat)
+        total = draft.add("Conv", [planes[0], faces[0], *bias], **flat)
         for pair in zip(planes[1:], faces[1:], strict=True):
             total = draft.add("Add", [draft.add("Conv", pair, **flat), total])
-        return total
+        return draft, total
 
-    def _partial_sums(self, value: str, kernel: str, flat: Mapping[str, Any]) -> list[str]:
+    def _partial_sums(
+        self, value: str, kernel: str, result: str, flat: Mapping[str, Any]
+    ) -> list[str]:
         """Few filters idle the CPU, so all of a kernel's planes run at once, where `value` is."""
         draft = self._makers[value]
         outputs, inputs, depth, *face = self._shapes[kernel]
         by_plane = draft.add("Transpose", [self._weight(draft, kernel)], perm=[2, 0, 1, 3, 4])
         together = draft.add("Conv", [value, draft.reshape(by_plane, [-1, inputs, *face])], **flat)
-        parts = [f"{kernel} plane {index}" for index in range(depth)]
+        parts = [f"{result} plane {index}" for index in range(depth)]
         for index, part in enumerate(parts):
             limits = (draft.integers([n]) for n in (index * outputs, (index + 1) * outputs, 1))
             draft.add("Slice", [together, *limits], part)
             self.channels[part] = outputs
         return parts
 
-    def _convolve_to_cubes(self, draft: StageDraft, operands: Sequence[str]) -> str:
+    def _convolve_to_cubes(
+        self, operands: Sequence[str], result: str, settings: Mapping[str, Any]
+    ) -> tuple[StageDraft, str]:
         """A transposed convolution by 2 x 2 x 2 cubes is a pointwise one and a pixel shuffle."""
-        value, kernel, bias = operands[0], *(self._weight(draft, n) for n in operands[1:])
+        is_by_cubes = settings["kernel_shape"] == settings["strides"] == [2, 2, 2]
+        is_doubled = self._shrink(operands[0]) == 2 * self._shrink(result)
+        _require(is_by_cubes and is_doubled and settings["group"] == 1, "ConvTranspose")
+        draft = self._stage_for(operands[:1])
+        kernel, *bias = (self._weight(draft, name) for name in operands[1:])
         inputs, outputs = self._shapes[kernel][:2]
         kernel = draft.add(
             "Transpose", [draft.reshape(kernel, [inputs, -1, 1, 1])], perm=[1, 0, 2, 3]
         )
-        bias = draft.add("Gather", [bias, draft.integers(np.arange(outputs).repeat(8))])
-        return draft.add("Conv", [draft.plane(value), kernel, bias])
+        bias = [
+            draft.add("Gather", [b, draft.integers(np.arange(outputs).repeat(8))]) for b in bias
+        ]
+        self.shuffled.add(result)
+        return draft, draft.add("Conv", [draft.plane(operands[0]), kernel, *bias])
 
     def _weight(self, draft: StageDraft, name: str) -> str:
         return draft.weight(name, self._shapes[name])
+
+
+def _require(condition: bool, layer: str) -> None:
+    if not condition:
+        raise UnstageableError(f"its {layer} cannot be run plane by plane")

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from torch import nn
 
+from ..card import Architecture
 from .cyclegan import Generator
 from .dae import DenoisingAutoencoder
 
 
-def build_restorer(kind: str, architecture: Mapping[str, Any]) -> nn.Module:
+def build_restorer(architecture: Architecture) -> nn.Module:
     """A network from the fields of a NetworkInput to (restored image, expected error)."""
-    return {"dae": DenoisingAutoencoder, "cyclegan": Generator}[kind](**architecture)
+    network = {"unet": DenoisingAutoencoder, "resnet": Generator}[architecture.network]
+    return network(channels=architecture.channels, blocks=architecture.blocks)
