@@ -69,7 +69,6 @@ def title_of(model: str) -> str:
 def tags_of(model: str) -> dict[str, str]:
     """What a result records of its model. The checksum tells retrained models apart."""
     loaded = load_model(model)
-    checksum = loaded.description["sha256"].get("")
     return {"Model": title_of(model), "ModelKind": loaded.kind, "ModelSHA256": loaded.sha256}
 
 
