@@ -17,7 +17,10 @@ from .presets import Preset
 
 # By the RAS axis that the slices cross.
 _PLANES = ("sagittal", "coronal", "axial")
-_GAINS = (0.7, 1.4)
+# How far a head moves between scans, on each axis, and how much the gain changes.
+TURN_DEGREES = 5.0
+SHIFT_MM = 5.0
+GAINS = (0.7, 1.4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +54,8 @@ def simulate_session(
     snr: float | None = None,
     spacing_mm: float | Sequence[float] | None = None,
     seed: int = 0,
-    turn_degrees: float = 5,
-    shift_mm: float = 5,
+    turn_degrees: float = TURN_DEGREES,
+    shift_mm: float = SHIFT_MM,
 ) -> SimulatedSession:
     """The scan that `simulate` makes, then the same protocol in the next planes, in rotation.
 
@@ -71,7 +74,7 @@ def simulate_session(
         rng = np.random.default_rng([seed, number])
         turn, shift = rng.uniform(-1, 1, (2, 3))
         movement = rigid_movement(np.radians(turn_degrees) * turn, shift_mm * shift, centre)
-        gain = float(np.exp(rng.uniform(*np.log(_GAINS))))
+        gain = float(np.exp(rng.uniform(*np.log(GAINS))))
         axes = np.arange(3)
         axes[[first_axis, slice_axes[number]]] = slice_axes[number], first_axis
         scan = simulate(
