@@ -100,28 +100,34 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/io/dicom/classic.py
   LowFieldDenoiseLib/io/dicom/derived.py
   LowFieldDenoiseLib/io/dicom/enhanced.py
+  LowFieldDenoiseLib/io/dicom/frame_of_reference.py
   LowFieldDenoiseLib/io/dicom/instance.py
   LowFieldDenoiseLib/io/dicom/pixels.py
   LowFieldDenoiseLib/io/dicom/saving.py
   LowFieldDenoiseLib/io/dicom/series.py
   LowFieldDenoiseLib/io/dicom/stack.py
   LowFieldDenoiseLib/io/dicom_signature.py
+  LowFieldDenoiseLib/io/foreign.py
   LowFieldDenoiseLib/io/formats.py
-  LowFieldDenoiseLib/io/header.py
   LowFieldDenoiseLib/io/itk_reader.py
+  LowFieldDenoiseLib/io/loading.py
   LowFieldDenoiseLib/io/metaimage.py
   LowFieldDenoiseLib/io/mgh.py
   LowFieldDenoiseLib/io/minc.py
   LowFieldDenoiseLib/io/mirror.py
-  LowFieldDenoiseLib/io/nibabel_import.py
   LowFieldDenoiseLib/io/nifti.py
   LowFieldDenoiseLib/io/nifti_placement.py
   LowFieldDenoiseLib/io/nrrd.py
+  LowFieldDenoiseLib/io/protocol.py
+  LowFieldDenoiseLib/io/provenance.py
   LowFieldDenoiseLib/io/quiet.py
   LowFieldDenoiseLib/io/reading.py
+  LowFieldDenoiseLib/io/registry.py
   LowFieldDenoiseLib/io/search.py
   LowFieldDenoiseLib/io/shear.py
+  LowFieldDenoiseLib/io/source.py
   LowFieldDenoiseLib/io/tree.py
+  LowFieldDenoiseLib/io/values.py
   LowFieldDenoiseLib/io/voxel_block.py
   LowFieldDenoiseLib/io/writing.py
   LowFieldDenoiseLib/limits.py

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import permutations
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,12 @@ Array = NDArray[Any]
 
 # Headers store geometry in single precision, so grids this close are the same grid.
 _SAME_PLACE_MM = 1e-3
+# Scanners round DICOM positions, some to a tenth of a millimetre, and readers differ by that.
+_SAME_BOX_MM = 0.25
+# Its own inverse, so it converts either way.
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+# In the metadata of a scan read from DICOM: its corners for as long as nothing has moved it.
+UNMOVED_CORNERS = "unmoved_corners_ras"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +38,17 @@ class Grid:
     @property
     def extent_mm(self) -> Array:
         return np.asarray(self.spacing_mm * self.shape)
+
+    @property
+    def corners_ras(self) -> Array:
+        """The eight outer corners of the field of view."""
+        corners = np.array(list(product(*((-0.5, size - 0.5) for size in self.shape))))
+        return np.asarray(corners @ self.ijk_to_ras[:3, :3].T + self.ijk_to_ras[:3, 3])
+
+    def fills(self, corners_ras: Any) -> bool:
+        """Whether this is that field of view, at any resolution and in any axis order."""
+        offsets_mm = self.corners_ras - np.reshape(corners_ras, (-1, 1, 3))
+        return bool((np.linalg.norm(offsets_mm, axis=2) <= _SAME_BOX_MM).any(axis=0).all())
 
     def matches(self, other: Grid) -> bool:
         return self.shape == other.shape and np.allclose(
@@ -67,7 +84,7 @@ class Volume:
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        voxels = np.asarray(self.voxels, dtype=np.float32)
+        voxels = as_real(self.voxels)
         ijk_to_ras = np.array(self.ijk_to_ras, dtype=np.float64)
         if voxels.ndim != 3 or voxels.size == 0:
             raise LowFieldError(f"A volume has three axes, but this one has shape {voxels.shape}.")
@@ -77,8 +94,6 @@ class Volume:
             or np.linalg.matrix_rank(ijk_to_ras[:3, :3]) < 3
         ):
             raise LowFieldError("The volume's geometry is not an invertible 4 x 4 matrix.")
-        if not np.isfinite(voxels).all():
-            voxels = _fill_missing(voxels)
         object.__setattr__(self, "voxels", voxels)
         object.__setattr__(self, "ijk_to_ras", ijk_to_ras)
 
@@ -93,8 +108,45 @@ class Volume:
     def with_voxels(self, voxels: Array) -> Volume:
         return Volume(voxels, self.ijk_to_ras, self.metadata)
 
+    def regridded(self, voxels: Array, grid: Grid) -> Volume:
+        """The same anatomy in the same place, as `voxels` on another grid.
+
+        A volume that gets a new field of view in any other way counts as moved, and DICOM export
+        then gives it a frame of reference of its own.
+        """
+        metadata = dict(self.metadata)
+        if UNMOVED_CORNERS in metadata:
+            is_unmoved = self.grid.fills(metadata[UNMOVED_CORNERS])
+            metadata[UNMOVED_CORNERS] = grid.corners_ras.tolist() if is_unmoved else []
+        return Volume(voxels, grid.ijk_to_ras, metadata)
+
     def cropped(self, box: Sequence[slice]) -> Volume:
-        return Volume(self.voxels[tuple(box)], self.grid.cropped(box).ijk_to_ras, self.metadata)
+        return self.regridded(self.voxels[tuple(box)], self.grid.cropped(box))
+
+    def to_nibabel(self) -> Any:
+        """A `Nifti1Image`, which lies on nibabel's own reading of the file that this came from."""
+        import nibabel
+
+        _, to_sform = self.metadata.get("nifti_forms", {}).get("sform", (0, np.eye(4)))
+        image = nibabel.Nifti1Image(self.voxels.copy(order="F"), to_sform @ self.ijk_to_ras)
+        image.header.set_xyzt_units("mm")
+        return image
+
+    def to_simpleitk(self) -> Any:
+        import SimpleITK as sitk
+
+        ijk_to_lps = LPS_TO_RAS @ self.ijk_to_ras
+        image = sitk.GetImageFromArray(self.voxels.T)
+        image.SetSpacing(self.spacing_mm)
+        image.SetDirection((ijk_to_lps[:3, :3] / self.spacing_mm).ravel())
+        image.SetOrigin(ijk_to_lps[:3, 3])
+        return image
+
+    def to_metatensor(self) -> Any:
+        """A MONAI `MetaTensor` with its one channel first."""
+        from monai.data import MetaTensor
+
+        return MetaTensor(self.voxels[None].copy(), affine=self.ijk_to_ras.copy())
 
 
 @dataclass(frozen=True)
@@ -137,18 +189,6 @@ class AxisOrder:
         return Volume(self.of_voxels(volume.voxels), grid.ijk_to_ras, volume.metadata)
 
 
-def _fill_missing(voxels: Array) -> Array:
-    """Gives a stray NaN or infinity its neighbours' mean, and a masked-out region zero."""
-    known = np.isfinite(voxels)
-    filled = np.where(known, voxels, np.float32(0))
-    missing = np.nonzero(~known)
-    total = np.zeros(len(missing[0]), np.float32)
-    count = np.zeros(len(missing[0]), np.uint8)
-    for axis, size in enumerate(voxels.shape):
-        for step in (-1, 1):
-            index = list(missing)
-            index[axis] = np.clip(index[axis] + step, 0, size - 1)
-            total += filled[tuple(index)]
-            count += known[tuple(index)]
-    filled[missing] = np.where(count >= 4, total / np.maximum(count, 1), 0)
-    return filled
+def as_real(voxels: Any) -> Array:
+    """Single precision, and the magnitude of complex values."""
+    return np.asarray(np.abs(voxels) if np.iscomplexobj(voxels) else voxels, dtype=np.float32)

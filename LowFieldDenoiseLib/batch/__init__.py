@@ -19,7 +19,6 @@ from ..errors import NOT_ENOUGH_MEMORY, LowFieldError
 from ..io import atomic, bids
 from ..io.atomic import AnyPath
 from ..io.claim import claim
-from ..io.formats import DICOM, DICOM_FOLDER, input_format, output_format
 from ..io.mirror import MirroredScan, mirror
 from ..volume import Volume
 
@@ -63,11 +62,11 @@ def is_batch(source: AnyPath, destination: AnyPath, *, series: str | int | None 
     if series is not None or not folder.is_dir():
         return False
     scans = io.find_scans(folder, exclude=[destination])
-    dicom = [scan for scan in scans if input_format(scan) is DICOM]
+    dicom = [scan for scan in scans if scan.series]
     # A converted copy beside the slices does not make a series into a cohort.
-    beside_dicom = bool(dicom) and all(scan.parent == folder for scan in scans)
+    beside_dicom = bool(dicom) and all(scan.path.parent == folder for scan in scans)
     if not _names_a_file(destination):
-        return not (beside_dicom and len(scans) == 1 and not DICOM.module.is_multiframe(dicom[0]))
+        return not (beside_dicom and len(scans) == 1 and not dicom[0].written_as)
     if len(dicom) < len(scans) and not beside_dicom:
         raise LowFieldError(
             f"{folder} is a folder of images, so the output must be a folder too. "
@@ -96,7 +95,7 @@ def process_folder(
     if not scans:
         raise LowFieldError(f"{root} holds no scans. Name a folder of images or DICOM series.")
     _prepare(root, list(folders.values()))
-    inputs = frozenset(scan.resolve() for scan in scans)
+    inputs = frozenset(atomic.real_path(scan.path) for scan in scans)
     job = _Job(root, folders, inputs, process, overwrite, volume_index)
     outcomes = []
     for scan in mirror(root, scans):
@@ -108,7 +107,7 @@ def process_folder(
 
 def _names_a_file(destination: AnyPath) -> bool:
     try:
-        return output_format(destination) is not DICOM_FOLDER
+        return not io.names_dicom_folder(destination)
     except LowFieldError:
         return False
 
@@ -144,9 +143,6 @@ class _Job:
             reason = NOT_ENOUGH_MEMORY
         except Exception as error:
             reason = " ".join(f"Unexpected {type(error).__name__}: {error}".split())
-        if input_format(scan.source) is DICOM and not DICOM.module.is_multiframe(scan.source):
-            # Scanners name a slice's file after the patient.
-            reason = reason.replace(str(scan.source), str(scan.source.parent))
         return Outcome(scan.name, "failed", reason)
 
     def _claim_and_write(self, scan: MirroredScan) -> Status:
@@ -177,12 +173,11 @@ class _Job:
         }
 
     def _write(self, scan: MirroredScan, targets: Mapping[str, str]) -> None:
-        volume = io.read(scan.source, volume_index=self.volume_index)
+        volume = scan.source.read(self.volume_index)
         for target in targets.values():
             io.check_destination(target, overwrite=self.overwrite, inputs=[scan.source])
             atomic.remove_leftovers(Path(target))
-        is_dicom = input_format(scan.source) is DICOM
-        sidecar = {} if is_dicom else bids.sidecar_fields(scan.source, self.root)
+        sidecar = {} if scan.source.series else bids.sidecar_fields(scan.source.path, self.root)
         result = self.process(volume)
         volumes = result if isinstance(result, Mapping) else dict.fromkeys(targets, result)
         with atomic.together():

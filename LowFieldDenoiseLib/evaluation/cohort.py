@@ -55,7 +55,7 @@ def evaluate(
         if progress:
             progress(index / len(scans), f"{index} of {len(scans)}")
         try:
-            scores[scan.name], pictures = scorer.score(scan.source, with_pictures=not example)
+            scores[scan.name], pictures = scorer.score(scan.source.path, with_pictures=not example)
             example = example or pictures
         except NotMriError as error:
             logger.info("Left out %s: %s", scan.name, error)

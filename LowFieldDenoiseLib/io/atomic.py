@@ -44,14 +44,35 @@ def atomic_file(target: AnyPath, *, overwrite: bool = False) -> Iterator[Path]:
 
     The path ends in `.partial`, so tell a library that goes by the extension which format to use.
     """
-    with _staged(Path(target), overwrite) as partial:
-        yield partial
+    target, group = Path(target), _group.get()
+    with explaining_write_errors(target):
+        place = _place_of(target)
+        partial = _partial_for(place)
+        if any(_place_of(other.target) == place for other in group or ()):
+            raise LowFieldError(f"Two outputs are both named {target}. Give each its own name.")
+        if not overwrite:
+            refuse_existing(target)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        # Writes into an unfinished folder must not wait for the group: they move with the folder.
+        token = _group.set(None)
+        try:
+            yield partial
+            _flush(partial)
+            if group is None:
+                _publish([_Pending(target, partial, overwrite)])
+            else:
+                group.append(_Pending(target, partial, overwrite))
+        except BaseException:
+            _remove(partial)
+            raise
+        finally:
+            _group.reset(token)
 
 
 @contextmanager
 def atomic_folder(target: AnyPath, *, overwrite: bool = False) -> Iterator[Path]:
     """Yields an empty folder to fill, which becomes `target` if the block ends well."""
-    with _staged(Path(target), overwrite) as partial:
+    with atomic_file(target, overwrite=overwrite) as partial:
         partial.mkdir()
         yield partial
 
@@ -77,6 +98,23 @@ def is_taken(target: Path) -> bool:
     return any(target.iterdir()) if target.is_dir() else target.exists()
 
 
+def real_path(path: AnyPath) -> Path:
+    """`Path.resolve` raises on a link to itself."""
+    return Path(os.path.realpath(path))
+
+
+def check_writable(target: Path, *, overwrite: bool) -> None:
+    """Permission bits do not tell the truth on network shares, so this tries it."""
+    with explaining_write_errors(target):
+        if not overwrite:
+            refuse_existing(target)
+        nearest = next(folder for folder in _place_of(target).parents if os.path.lexists(folder))
+        # Not with tempfile, which on Windows takes a refusal for a name in use and tries forever.
+        probe = _partial_for(nearest / target.name)
+        probe.touch()
+        probe.unlink()
+
+
 def refuse_existing(target: Path) -> None:
     if is_taken(target):
         raise LowFieldError(f"{target} already exists. Choose another name, or pass --overwrite.")
@@ -98,33 +136,6 @@ def explaining_write_errors(target: Path) -> Iterator[None]:
         raise LowFieldError(f"Cannot write {target}: {advice}") from error
 
 
-@contextmanager
-def _staged(target: Path, overwrite: bool) -> Iterator[Path]:
-    group = _group.get()
-    with explaining_write_errors(target):
-        place = _place_of(target)
-        partial = place.with_name(f"{_hidden_name(place)}.{secrets.token_hex(4)}.partial")
-        if any(_place_of(other.target) == place for other in group or ()):
-            raise LowFieldError(f"Two outputs are both named {target}. Give each its own name.")
-        if not overwrite:
-            refuse_existing(target)
-        place.parent.mkdir(parents=True, exist_ok=True)
-        # Writes into an unfinished folder must not wait for the group: they move with the folder.
-        token = _group.set(None)
-        try:
-            yield partial
-            _flush(partial)
-            if group is None:
-                _publish([_Pending(target, partial, overwrite)])
-            else:
-                group.append(_Pending(target, partial, overwrite))
-        except BaseException:
-            _remove(partial)
-            raise
-        finally:
-            _group.reset(token)
-
-
 def _publish(group: list[_Pending]) -> None:
     for pending in group:
         if not pending.overwrite:
@@ -136,7 +147,11 @@ def _publish(group: list[_Pending]) -> None:
 
 def _place_of(target: Path) -> Path:
     """A link to a file is replaced, not followed: in DataLad it points at the only copy."""
-    return target.resolve() if target.is_dir() else target.parent.resolve() / target.name
+    return real_path(target) if target.is_dir() else real_path(target.parent) / target.name
+
+
+def _partial_for(place: Path) -> Path:
+    return place.with_name(f"{_hidden_name(place)}.{secrets.token_hex(4)}.partial")
 
 
 def _hidden_name(target: Path) -> str:

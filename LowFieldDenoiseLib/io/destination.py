@@ -3,66 +3,79 @@
 from __future__ import annotations
 
 import re
-import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from ..errors import LowFieldError
-from .atomic import AnyPath, explaining_write_errors, refuse_existing
-from .formats import DICOM, DICOM_FOLDER, input_format, output_format
-from .reading import source_files
+from .atomic import AnyPath, check_writable, explaining_write_errors, real_path
+from .formats import DICOM_FOLDER, DICOM_OUTPUTS, output_extension
+from .loading import explaining_read_errors
+from .registry import input_format, is_dicom
+from .source import Source
 
-SLICE_NAME = "derived-{:04d}.dcm"
 # A folder may be replaced if it holds only our slices, and the litter of file browsers.
 _REPLACEABLE = re.compile(r"(\._)?derived-\d{4}\.dcm|\.DS_Store|Thumbs\.db")
 
 
-def check_destination(path: AnyPath, *, overwrite: bool, inputs: Sequence[AnyPath] = ()) -> None:
+class Inputs:
+    """Every file of some scans, looked up once for the checks of any number of outputs."""
+
+    def __init__(self, scans: Iterable[AnyPath | Source]) -> None:
+        self.paths: set[Path] = set()
+        files: set[Path] = set()
+        for scan in scans:
+            path = scan.path if isinstance(scan, Source) else Path(scan)
+            self.paths.add(real_path(path))
+            # What cannot be listed cannot be read either, and reading it says why.
+            with suppress(LowFieldError), explaining_read_errors(path):
+                files.update(
+                    scan.files if isinstance(scan, Source) else input_format(path).files(path)
+                )
+        self.identities = _identities(self.paths | files)
+
+
+def check_destination(
+    path: AnyPath, *, overwrite: bool, inputs: Inputs | Iterable[AnyPath | Source] = ()
+) -> None:
     """Refuses what `write` would refuse, and any output that would harm one of `inputs`."""
-    target, sources = Path(path), [Path(source) for source in inputs]
-    _refuse_inputs(target, sources)
-    chosen = output_format(path)
-    if chosen in (DICOM, DICOM_FOLDER):
-        if sources and all(input_format(source) is not DICOM for source in sources):
-            raise needs_dicom_source(target)
-        if any(source.resolve() in target.resolve().parents for source in sources):
-            raise LowFieldError(
-                f"{target} is inside the input's DICOM folder, where the two series would mix. "
-                "Choose a place outside it."
-            )
-    if chosen is DICOM_FOLDER:
-        check_folder_is_replaceable(target)
-        _check_writable(target, overwrite)
-    else:
-        check_place(target, overwrite=overwrite)
+    target = Path(path)
+    inputs = inputs if isinstance(inputs, Inputs) else Inputs(inputs)
+    _refuse_among(target, inputs.identities)
+    with explaining_write_errors(target):
+        extension = output_extension(path)
+        if extension in DICOM_OUTPUTS:
+            from_dicom = not inputs.paths or any(map(is_dicom, inputs.paths))
+            check_dicom_destination(target, extension, from_dicom=from_dicom)
+            if not inputs.paths.isdisjoint(real_path(target).parents):
+                raise LowFieldError(
+                    f"{target} is inside the input's DICOM folder, where the two series would mix. "
+                    "Choose a place outside it."
+                )
+    (check_writable if extension == DICOM_FOLDER else check_place)(target, overwrite=overwrite)
 
 
-def check_place(path: AnyPath, *, overwrite: bool, inputs: Sequence[AnyPath] = ()) -> None:
+def check_place(
+    path: AnyPath, *, overwrite: bool, inputs: Inputs | Iterable[AnyPath | Source] = ()
+) -> None:
     """The same checks for a file that is not a volume, such as a figure."""
     target = Path(path)
-    _refuse_inputs(target, [Path(source) for source in inputs])
+    _refuse_among(target, (inputs if isinstance(inputs, Inputs) else Inputs(inputs)).identities)
     with explaining_write_errors(target):
         if target.exists() and not target.is_file():
             raise LowFieldError(f"{target} is a folder or a device. Name a file to write.")
-    _check_writable(target, overwrite)
+    check_writable(target, overwrite=overwrite)
 
 
-def refuse_input(target: Path, files: Iterable[Path]) -> None:
+def check_dicom_destination(target: Path, extension: str, *, from_dicom: bool) -> None:
+    if not from_dicom:
+        raise LowFieldError(
+            f"Cannot write {target} as DICOM: only a scan read from DICOM has a patient and study "
+            "to join. Name a file that ends in .nii.gz or .nrrd."
+        )
+    # A series replaces its whole folder, so even --overwrite must not aim it at other files.
     with explaining_write_errors(target):
-        if target.exists() and any(
-            file.exists() and (target.samefile(file) or target.resolve() in file.resolve().parents)
-            for file in files
-        ):
-            raise LowFieldError(
-                f"{target} is, or holds, an input, and an input is never overwritten. "
-                "Choose another name for the output."
-            )
-
-
-def check_folder_is_replaceable(target: Path) -> None:
-    """A series replaces its whole folder, so even --overwrite must not aim it at other files."""
-    with explaining_write_errors(target):
-        if target.exists() and not (
+        if (extension == DICOM_FOLDER and target.exists()) and not (
             target.is_dir() and all(_REPLACEABLE.fullmatch(file.name) for file in target.iterdir())
         ):
             raise LowFieldError(
@@ -71,21 +84,27 @@ def check_folder_is_replaceable(target: Path) -> None:
             )
 
 
-def needs_dicom_source(target: Path) -> LowFieldError:
-    return LowFieldError(
-        f"Cannot write {target} as DICOM: only a scan read from DICOM has a patient and study "
-        "to join. Name a file that ends in .nii.gz or .nrrd."
-    )
+def refuse_input(target: Path, files: Iterable[AnyPath]) -> None:
+    _refuse_among(target, _identities(map(Path, files)))
 
 
-def _refuse_inputs(target: Path, sources: Sequence[Path]) -> None:
-    refuse_input(target, [file for source in sources for file in source_files(source)])
+def _refuse_among(target: Path, identities: set[tuple[int, int]]) -> None:
+    if _identity(target) in identities:
+        raise LowFieldError(
+            f"{target} is, or holds, an input, and an input is never overwritten. "
+            "Choose another name for the output."
+        )
 
 
-def _check_writable(target: Path, overwrite: bool) -> None:
-    with explaining_write_errors(target):
-        if not overwrite:
-            refuse_existing(target)
-        # Permission bits do not tell the truth on network shares, so try it.
-        nearest = next(folder for folder in target.resolve().parents if folder.exists())
-        tempfile.TemporaryFile(dir=nearest, prefix=".").close()
+def _identities(files: Iterable[Path]) -> set[tuple[int, int]]:
+    """Those of the files, and of the folders that hold them."""
+    places = {place for file in map(real_path, files) for place in (file, *file.parents)}
+    return set(filter(None, map(_identity, places)))
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same under any link, spelling or letter case."""
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_dev, status.st_ino
+    return None

@@ -6,17 +6,18 @@ import math
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from glob import escape
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ..errors import LowFieldError
 from ..limits import MAX_VOXELS
-from ..volume import Array, Grid
-from .header import LPS_TO_RAS, Header, flat, in_colour, in_millimetres
-from .quiet import quiet_native
+from ..volume import LPS_TO_RAS, Array, Grid
+from .protocol import FLAT, HALF_A_PAIR, IN_COLOUR, Header, ImageError
+from .quiet import calling_itk
 
 _LONGEST_HEADER_BYTES = 1 << 20
 
@@ -34,13 +35,19 @@ def text_fields(path: Path, separator: str, end: str) -> Mapping[str, str]:
     return {name.replace(" ", "").lower(): value.strip() for name, _, value in pairs}
 
 
-def detached_file(header_file: Path, name: str) -> tuple[Path, ...]:
-    """The one file of voxels that a header names, unless they are inside it or in a list."""
-    if not name or "%" in name or name.split()[0].upper() in ("LOCAL", "LIST"):
-        return ()
-    if not (header_file.parent / name).is_file():
-        raise LowFieldError(f"{header_file} is half of a pair. Put {name} beside it.")
-    return (header_file.parent / name,)
+def with_voxel_files(header_file: Path, name: str) -> tuple[Path, ...]:
+    """The header, and whatever `name` means in it: nothing, a file, a list of them or a pattern."""
+    folder, first_word = header_file.parent, name.partition(" ")[0]
+    if first_word.upper() in ("", "LOCAL"):
+        return (header_file,)
+    if first_word.upper() == "LIST":
+        lines = os.fsdecode(header_file.read_bytes()).rpartition(name)[2].strip().splitlines()
+        return header_file, *(folder / line.strip() for line in lines)
+    if "%" in name and not (folder / name).exists():
+        return header_file, *folder.glob(re.sub(r"%\d*d", "*", escape(first_word)))
+    if not (folder / name).is_file():
+        raise ImageError(HALF_A_PAIR.format(name))
+    return header_file, folder / name
 
 
 def read_header(
@@ -54,7 +61,7 @@ def read_header(
 
     @contextmanager
     def reading() -> Iterator[None]:
-        with quiet_native(), ExitStack() as cleanup:
+        with calling_itk(), ExitStack() as cleanup:
             file = path
             if text is not None:
                 file = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "header")
@@ -62,31 +69,41 @@ def read_header(
             reader.SetFileName(str(file))
             yield
 
+    def execute() -> Any:
+        with reading():
+            return reader.Execute()
+
     with reading():
         reader.ReadImageInformation()
-    size, axis_count = reader.GetSize(), reader.GetDimension()
+    return header_of(reader, reader.GetNumberOfComponents(), execute, unit_mm)
+
+
+def header_of(
+    described: Any, channels: int, image: Callable[[], Any], unit_mm: float = 1
+) -> Header:
+    """`described` is a SimpleITK image, or a reader that has read a header."""
+    import SimpleITK as sitk
+
+    size, axis_count = described.GetSize(), described.GetDimension()
     if axis_count < 3:
-        raise flat(path)
-    is_complex = reader.GetPixelID() in (sitk.sitkComplexFloat32, sitk.sitkComplexFloat64)
-    channels = 1 if is_complex else reader.GetNumberOfComponents()
-    if channels in (3, 4) and reader.GetPixelID() == sitk.sitkVectorUInt8:
-        raise in_colour(path)
+        raise ImageError(FLAT)
+    if described.GetPixelID() in (sitk.sitkComplexFloat32, sitk.sitkComplexFloat64):
+        channels = 1
+    if channels in (3, 4) and described.GetPixelID() == sitk.sitkVectorUInt8:
+        raise ImageError(IN_COLOUR)
+    steps = np.reshape(described.GetDirection(), (axis_count, axis_count)) * described.GetSpacing()
     ijk_to_lps = np.eye(4)
-    steps = np.reshape(reader.GetDirection(), (axis_count, axis_count)) * reader.GetSpacing()
-    ijk_to_lps[:3, :3] = steps[:3, :3]
-    ijk_to_lps[:3, 3] = reader.GetOrigin()[:3]
+    ijk_to_lps[:3] = unit_mm * np.column_stack([steps[:3, :3], described.GetOrigin()[:3]])
 
     def load(volume_index: int) -> Array:
         if math.prod(size) * channels > MAX_VOXELS:
-            raise LowFieldError(
-                f"{path} is too large: its volumes hold over {MAX_VOXELS:,} voxels together. "
+            raise ImageError(
+                f"is too large: its volumes hold over {MAX_VOXELS:,} voxels together. "
                 "Save the one you need as a file of its own."
             )
-        with reading():
-            image = reader.Execute()
-        volumes = sitk.GetArrayViewFromImage(image).reshape(-1, *size[2::-1], channels)
+        owner = image()
+        volumes = sitk.GetArrayViewFromImage(owner).reshape(-1, *size[2::-1], channels)
         time_point, channel = divmod(volume_index, channels)
         return np.array(volumes[time_point, ..., channel].T)
 
-    grid = Grid(size[:3], in_millimetres(LPS_TO_RAS @ ijk_to_lps, unit_mm))
-    return Header(grid, math.prod(size[3:]) * channels, load)
+    return Header(Grid(size[:3], LPS_TO_RAS @ ijk_to_lps), math.prod(size[3:]) * channels, load)

@@ -2,39 +2,49 @@
 
 from __future__ import annotations
 
+import struct
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
+import nibabel
 import numpy as np
 
 from ..volume import Grid, Volume
-from .header import Header, damaged, without_geometry
-from .nibabel_import import nibabel
-from .voxel_block import as_block, read_block, read_start, write_parts
+from .protocol import DAMAGED, WITHOUT_GEOMETRY, Header, ImageError
+from .voxel_block import open_to_read, open_to_write, read_block, read_start
 
 _mgh: Any = nibabel.freesurfer.mghformat
+# After the voxels, FreeSurfer lists the commands that made them, each with this tag and its length.
+_COMMAND_TAG = 3
 
 
-def read_header(path: Path) -> Header:
-    start = read_start(path, _mgh.header_dtype.itemsize)
+def files(path: Path) -> tuple[Path, ...]:
+    return (path,)
+
+
+def read_header(files: Sequence[Path]) -> Header:
+    start = read_start(files[0], _mgh.header_dtype.itemsize)
     stated = np.frombuffer(start, _mgh.header_dtype)[0]
     if stated["version"] != 1:
-        raise damaged(path)
+        raise ImageError(DAMAGED)
     if stated["goodRASFlag"] <= 0:
-        raise without_geometry(path)
+        raise ImageError(WITHOUT_GEOMETRY)
     header = _mgh.MGHHeader(start, check=False)
-    *shape, volume_count = (int(size) for size in stated["dims"])
-    load = partial(read_block, path, _mgh.DATA_OFFSET, header.get_data_dtype(), shape)
+    *shape, volume_count = map(int, stated["dims"])
+    load = partial(read_block, files[0], _mgh.DATA_OFFSET, header.get_data_dtype(), shape)
     return Header(Grid(tuple(shape), header.get_affine().astype(float)), volume_count, load)
 
 
-def companions(path: Path) -> tuple[Path, ...]:
-    return ()
+def write(volume: Volume, path: Path, extension: str, note: str) -> None:
+    with open_to_write(path, zipped=extension == ".mgz") as stream:
+        _mgh.MGHImage(volume.voxels, volume.ijk_to_ras).to_stream(stream)
+        if note:
+            stream.write(struct.pack(">iq", _COMMAND_TAG, len(note) + 1) + note.encode() + b"\0")
 
 
-def write(volume: Volume, stream: BinaryIO, extension: str) -> None:
-    fields = _mgh.MGHImage(volume.voxels, volume.ijk_to_ras).header.binaryblock
-    size = _mgh.header_dtype.itemsize
-    header, footer = fields[:size].ljust(_mgh.DATA_OFFSET, b"\0"), fields[size:]
-    write_parts(stream, header, as_block(volume.voxels, ">f4"), footer, zipped=extension == ".mgz")
+def read_note(path: Path) -> str:
+    with open_to_read(path) as stream:
+        _mgh.MGHHeader.from_fileobj(stream, check=False)
+        return str(stream.read().decode("ascii", "replace"))

@@ -3,33 +3,37 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import nibabel
 import numpy as np
 
-from ..errors import LowFieldError
 from ..volume import Array, Grid
-from .header import Header, flat
-from .nibabel_import import nibabel
+from .protocol import FLAT, Header, ImageError
 from .quiet import quiet_python
 from .voxel_block import read_start
 
 _HDF5_MAGIC = b"\x89HDF"
 
 
-def read_header(path: Path) -> Header:
-    is_minc2 = read_start(path, len(_HDF5_MAGIC)) == _HDF5_MAGIC
+def files(path: Path) -> tuple[Path, ...]:
+    return (path,)
+
+
+def read_header(files: Sequence[Path]) -> Header:
+    is_minc2 = read_start(files[0], len(_HDF5_MAGIC)) == _HDF5_MAGIC
     if is_minc2 and find_spec("h5py") is None:
-        raise LowFieldError(
-            f"{path} is MINC 2, which needs the h5py package. Install it, or convert to NIfTI."
+        raise ImageError(
+            "is MINC 2, which needs the h5py package. Install it, or convert to NIfTI."
         )
     kind: Any = nibabel.Minc2Image if is_minc2 else nibabel.Minc1Image
     with quiet_python():
-        image = kind.from_file_map(kind.make_file_map({"image": str(path)}))
+        image = kind.from_file_map(kind.make_file_map({"image": str(files[0])}))
     if len(image.shape) < 3:
-        raise flat(path)
+        raise ImageError(FLAT)
     # MINC puts time before the spatial axes.
     series_shape, shape = image.shape[:-3], image.shape[-3:]
 
@@ -39,7 +43,3 @@ def read_header(path: Path) -> Header:
             return np.asarray(image.dataobj[tuple(int(position) for position in index)])
 
     return Header(Grid(tuple(shape), image.affine), math.prod(series_shape), load)
-
-
-def companions(path: Path) -> tuple[Path, ...]:
-    return ()

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .formats import DICOM, has_extension, input_format, stem
+from .formats import DICOM_FOLDER, extension_of
+from .source import Source
 
 
 @dataclass(frozen=True)
 class MirroredScan:
     """`name` is relative to the tree's root, and ends in a slash for a folder of DICOM slices."""
 
-    source: Path
+    source: Source
     name: str
 
     def target_in(self, folder: Path) -> str:
@@ -23,30 +24,26 @@ class MirroredScan:
         return f"{folder}{os.sep}{self.name}"
 
 
-def mirror(root: Path, scans: Sequence[Path]) -> list[MirroredScan]:
+def mirror(root: Path, scans: Sequence[Source]) -> list[MirroredScan]:
     """Keeps each scan's place, name and format, as far as that format can be written."""
-    scans_under = Counter(folder for scan in scans for folder in scan.parents)
-    sliced = defaultdict(list)
-    names = {}
-    for scan in scans:
-        place, found = scan.relative_to(root), input_format(scan)
-        if found is DICOM and not DICOM.module.is_multiframe(scan):
-            sliced[scan.parent].append(scan)
-        elif has_extension(scan, found.written_as):
-            names[scan] = place.as_posix()
-        else:
-            names[scan] = place.with_name(stem(scan) + found.written_as).as_posix()
-    for folder, series in sliced.items():
-        labels = DICOM.module.series_labels(series)
-        for scan in series:
-            place = folder.relative_to(root)
-            if folder == root or scans_under[folder] > 1:
-                place /= f"series-{labels.get(scan, 'unreadable')}"
-            names[scan] = f"{place.as_posix()}/"
+    scans_under = Counter(folder for scan in scans for folder in scan.path.parents)
+
+    def name_of(scan: Source, *, whole: bool = False) -> str:
+        folder = scan.path.parent if scan.path in scan.files else scan.path
+        if scan.written_as == DICOM_FOLDER:
+            is_alone = folder != root and scans_under[folder] <= 1
+            return f"{(folder if is_alone else folder / scan.stem).relative_to(root).as_posix()}/"
+        name = scan.stem + scan.written_as
+        if str(scan) == str(scan.path):
+            if extension_of(scan.path) == scan.written_as:
+                name = scan.path.name
+            elif whole:
+                name = scan.path.name + scan.written_as
+        return (folder / name).relative_to(root).as_posix()
+
     # brain.mnc beside brain.nii.gz must not take its name.
-    uses = Counter(name.casefold() for name in names.values())
-    for scan, name in names.items():
-        found = input_format(scan)
-        if uses[name.casefold()] > 1 and found.extension != found.written_as:
-            names[scan] = scan.relative_to(root).as_posix() + found.written_as
-    return [MirroredScan(scan, names[scan]) for scan in scans]
+    uses = Counter(name_of(scan).casefold() for scan in scans)
+    return [
+        MirroredScan(scan, name_of(scan, whole=uses[name_of(scan).casefold()] > 1))
+        for scan in scans
+    ]

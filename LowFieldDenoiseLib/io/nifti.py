@@ -3,57 +3,56 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
+import nibabel
 import numpy as np
 
-from ..errors import LowFieldError
 from ..volume import Array, Grid, Volume
 from . import nifti_placement as placement
-from .formats import has_extension, partner, stem
-from .header import Header, damaged, flat, in_colour, without_geometry
-from .nibabel_import import nibabel
+from .formats import extension_of, partner, stem
+from .protocol import DAMAGED, FLAT, HALF_A_PAIR, IN_COLOUR, WITHOUT_GEOMETRY, Header, ImageError
 from .quiet import quiet_python
 from .shear import without_shear
-from .voxel_block import as_block, read_block, read_start, write_parts
+from .voxel_block import open_to_read, open_to_write, read_block, read_start, write_block
 
-_NO_EXTENSIONS = bytes(4)
+_COMMENT = 6
 
 
-def read_header(path: Path) -> Header:
-    header_file, voxel_file = _files(path)
-    header = _parse(header_file)
-    shape = [int(size) for size in header.get_data_shape()]
-    dtype = header.get_data_dtype()
+def files(path: Path) -> tuple[Path, ...]:
+    """The header comes first, and the voxels last."""
+    if extension_of(path).startswith(".nii"):
+        return (path,)
+    wanted = ".img" if extension_of(path).startswith(".hdr") else ".hdr"
+    if (other := partner(path, wanted)) is None:
+        raise ImageError(HALF_A_PAIR.format(stem(path) + wanted))
+    return (path, other) if wanted == ".img" else (other, path)
+
+
+def read_header(files: Sequence[Path]) -> Header:
+    header = _parse(files[0])
+    shape, dtype = tuple(map(int, header.get_data_shape())), header.get_data_dtype()
     if dtype.names:
-        raise in_colour(path)
+        raise ImageError(IN_COLOUR)
     if len(shape) < 3:
-        raise flat(path)
-    ijk_to_ras, forms = _locate(header, header_file)
-    offset = header.get_data_offset()
-    if header_file == voxel_file:
-        offset = max(offset, header.sizeof_hdr + len(_NO_EXTENSIONS))
+        raise ImageError(FLAT)
+    ijk_to_ras, forms = _locate(header, files)
+    offset = max(header.get_data_offset(), header.single_vox_offset if len(files) == 1 else 0)
 
     def load(volume_index: int) -> Array:
-        voxels = read_block(voxel_file, offset, dtype, shape[:3], volume_index)
+        voxels = read_block(files[-1], offset, dtype, shape[:3], volume_index)
         slope, intercept = header.get_slope_inter()
-        if slope in (None, 1) and not intercept:
-            return voxels
-        scaled = voxels.astype(np.result_type(dtype, np.float32), copy=False)
-        scaled *= slope or 1
-        scaled += intercept or 0
-        return scaled
+        voxels *= slope or 1
+        voxels += intercept or 0
+        return voxels
 
-    grid = Grid(tuple(shape[:3]), ijk_to_ras)
+    grid = Grid(shape[:3], ijk_to_ras)
     return Header(grid, math.prod(shape[3:]), load, lambda _: {"nifti_forms": forms})
 
 
-def companions(path: Path) -> tuple[Path, ...]:
-    return _files(path)
-
-
-def write(volume: Volume, stream: BinaryIO, extension: str) -> None:
+def write(volume: Volume, path: Path, extension: str, note: str) -> None:
     source_forms = volume.metadata.get("nifti_forms", {})
     # A source with only an sform may have been sheared already, and then its grid is kept.
     if list(source_forms) != ["sform"]:
@@ -61,27 +60,24 @@ def write(volume: Volume, stream: BinaryIO, extension: str) -> None:
     header: Any = nibabel.Nifti1Header(endianness="<")
     header.set_data_shape(volume.voxels.shape)
     header.set_data_dtype(np.float32)
-    header.set_data_offset(header.sizeof_hdr + len(_NO_EXTENSIONS))
     header.set_xyzt_units("mm")
     for name, (code, form) in placement.output_forms(source_forms, volume.ijk_to_ras).items():
         (header.set_qform if name == "qform" else header.set_sform)(form)
         header[f"{name}_code"] = code
     header.set_zooms(volume.spacing_mm)
     header["descrip"] = volume.metadata.get("processing", "").encode("ascii", "replace")[:79]
-    parts = header.binaryblock, _NO_EXTENSIONS, as_block(volume.voxels)
-    write_parts(stream, *parts, zipped=extension == ".nii.gz")
+    if note:
+        header.extensions.append(nibabel.nifti1.Nifti1Extension(_COMMENT, note.encode()))
+    with open_to_write(path, zipped=extension == ".nii.gz") as stream:
+        header.write_to(stream)
+        write_block(stream, volume.voxels)
 
 
-def _files(path: Path) -> tuple[Path, Path]:
-    """The file with the header and the file with the voxels."""
-    if has_extension(path, ".nii", ".nii.gz"):
-        return path, path
-    is_header = has_extension(path, ".hdr", ".hdr.gz")
-    wanted = ".img" if is_header else ".hdr"
-    other = partner(path, wanted)
-    if other is None:
-        raise LowFieldError(f"{path} is half of a pair. Put {stem(path)}{wanted} beside it.")
-    return (path, other) if is_header else (other, path)
+def read_note(path: Path) -> str:
+    with open_to_read(path) as stream, quiet_python():
+        header: Any = nibabel.Nifti1Header.from_fileobj(stream, check=False)
+    comments = [each.get_content() for each in header.extensions if each.get_code() == _COMMENT]
+    return b"\n".join([header["descrip"].item(), *comments]).decode("ascii", "replace")
 
 
 def _parse(file: Path) -> Any:
@@ -91,21 +87,21 @@ def _parse(file: Path) -> Any:
         if kind.may_contain_header(start):
             # nibabel's own check would replace a missing spacing with 1 mm.
             return kind(start[: kind.sizeof_hdr], check=False)
-    raise damaged(file)
+    raise ImageError(DAMAGED)
 
 
-def _locate(header: Any, file: Path) -> tuple[Array, placement.Forms]:
+def _locate(header: Any, files: Sequence[Path]) -> tuple[Array, placement.Forms]:
     spacing_mm = placement.stated_spacing_mm(header)
     is_nifti = isinstance(header, nibabel.Nifti1Header)
     forms = placement.stated_forms(header) if is_nifti else {}
     if not forms:
         claims_a_form = is_nifti and max(header["qform_code"], header["sform_code"]) > 0
         if claims_a_form or not (np.isfinite(spacing_mm) & (spacing_mm > 0)).all():
-            raise without_geometry(file)
+            raise ImageError(WITHOUT_GEOMETRY)
         assumed = (
             nibabel.volumeutils.shape_zoom_affine(header.get_data_shape()[:3], spacing_mm)
             if is_nifti
-            else _spm_placement(file)
+            else _spm_placement(*files)
         )
         forms = placement.unoriented_forms(spacing_mm, assumed)
     # Slicer mirrors an axis whose spacing is negative, whatever the forms say.
@@ -114,13 +110,10 @@ def _locate(header: Any, file: Path) -> tuple[Array, placement.Forms]:
     return ijk_to_ras, placement.relative_forms(forms, ijk_to_ras)
 
 
-def _spm_placement(header_file: Path) -> Array:
+def _spm_placement(header_file: Path, voxel_file: Path) -> Array:
     """SPM keeps an origin in the Analyze header, or a whole matrix in a .mat file beside it."""
-    files = {
-        "header": header_file,
-        "image": _files(header_file)[1],
-        "mat": header_file.with_name(f"{stem(header_file)}.mat"),
-    }
+    matrix_file = header_file.with_name(f"{stem(header_file)}.mat")
+    files = {"header": header_file, "image": voxel_file, "mat": matrix_file}
     kind: Any = nibabel.Spm2AnalyzeImage
     with quiet_python():
         file_map = kind.make_file_map({role: str(file) for role, file in files.items()})

@@ -13,12 +13,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import nibabel
 import numpy as np
 
-from ..volume import Array
+from ..volume import LPS_TO_RAS, Array
 from . import itk_reader
-from .header import LPS_TO_RAS, in_millimetres
-from .nibabel_import import nibabel
 from .shear import is_sheared
 
 # "qform" or "sform" -> (code, matrix)
@@ -27,6 +26,12 @@ Forms = Mapping[str, tuple[int, Any]]
 SCANNER, ALIGNED = 1, 2
 _UNIT_MM = {1: 1000.0, 3: 0.001}
 _SAME_FORM_MM = 1e-3
+
+
+def to_millimetres(header: Any) -> Array:
+    """From the unit of any of nibabel's headers, of which only NIfTI's can name one."""
+    code = int(header["xyzt_units"]) & 7 if isinstance(header, nibabel.Nifti1Header) else 0
+    return np.diag([_UNIT_MM.get(code, 1.0)] * 3 + [1.0])
 
 
 def stated_forms(header: Any) -> Forms:
@@ -39,12 +44,12 @@ def stated_forms(header: Any) -> Forms:
         # nibabel raises on an impossible quaternion, and the other form may still be good.
         with suppress(ValueError):
             if code > 0 and np.isfinite(form := get_form()).all() and np.linalg.det(form) != 0:
-                forms[name] = (code, in_millimetres(form, _unit_mm(header)))
+                forms[name] = (code, to_millimetres(header) @ form)
     return forms
 
 
 def stated_spacing_mm(header: Any) -> Array:
-    return np.asarray(np.abs(header["pixdim"][1:4].astype(float)) * _unit_mm(header))
+    return np.asarray(to_millimetres(header)[:3, :3] @ np.abs(header["pixdim"][1:4]))
 
 
 def unoriented_forms(spacing_mm: Array, nibabel_ijk_to_ras: Array) -> Forms:
@@ -115,7 +120,3 @@ def _itk_finds_alike(qform: Array, sform: Array) -> bool:
         probe.to_filename(file)
         seen = itk_reader.read_header(file, "NiftiImageIO").grid.ijk_to_ras
     return bool(np.abs(seen - sform).max() < np.abs(seen - qform).max())
-
-
-def _unit_mm(header: Any) -> float:
-    return _UNIT_MM.get(int(header["xyzt_units"]) & 7, 1.0) if "xyzt_units" in header else 1.0

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import BinaryIO
 
-from ..errors import LowFieldError
-from ..volume import Volume
+from ..volume import LPS_TO_RAS, Volume
 from . import itk_reader
-from .header import LPS_TO_RAS, Header, damaged, without_geometry
-from .voxel_block import as_block, write_parts
+from .protocol import DAMAGED, WITHOUT_GEOMETRY, Header, ImageError
+from .voxel_block import open_to_write, write_block
 
 _UNIT_MM = {
     **dict.fromkeys(("mm", "millimeter", "millimetre"), 1.0),
@@ -22,25 +20,26 @@ _UNIT_MM = {
 }
 
 
-def read_header(path: Path) -> Header:
-    fields = _fields(path)
+def files(path: Path) -> tuple[Path, ...]:
+    return itk_reader.with_voxel_files(path, _fields(path).get("datafile", ""))
+
+
+def read_header(files: Sequence[Path]) -> Header:
+    fields = _fields(files[0])
     if "sizes" not in fields:
-        raise damaged(path)
+        raise ImageError(DAMAGED)
     if "spacedirections" not in fields and "spacings" not in fields:
-        raise without_geometry(path)
-    text = _tidied(path, *companions(path))
+        raise ImageError(WITHOUT_GEOMETRY)
+    text = _tidied(*files) if len(files) == 2 else None
     units = re.findall(r'"([^"]+)"', fields.get("spaceunits", fields.get("units", "")))[:3]
     scales = {_UNIT_MM.get(unit.lower().removesuffix("s"), 0.0) for unit in units} or {1.0}
     if len(scales) > 1 or 0.0 in scales:
-        raise LowFieldError(f"{path} is measured in {', '.join(units)}. Save it in millimetres.")
-    return itk_reader.read_header(path, "NrrdImageIO", unit_mm=scales.pop(), text=text)
+        raise ImageError(f"is measured in {', '.join(units)}. Save it in millimetres.")
+    return itk_reader.read_header(files[0], "NrrdImageIO", unit_mm=scales.pop(), text=text)
 
 
-def companions(path: Path) -> tuple[Path, ...]:
-    return itk_reader.detached_file(path, _fields(path).get("datafile", ""))
-
-
-def write(volume: Volume, stream: BinaryIO, extension: str) -> None:
+def write(volume: Volume, path: Path, extension: str, note: str) -> None:
+    # Not with SimpleITK or pynrrd, which take four and ten times as long.
     columns = (LPS_TO_RAS @ volume.ijk_to_ras)[:3].T.tolist()
     *directions, origin = (f"({','.join(map(repr, column))})" for column in columns)
     header = (
@@ -53,16 +52,19 @@ def write(volume: Volume, stream: BinaryIO, extension: str) -> None:
         "kinds: domain domain domain\n"
         "endian: little\n"
         "encoding: gzip\n"
-        f"space origin: {origin}\n\n"
+        f"space origin: {origin}\n"
+        f"provenance:={note}\n\n"
     )
-    stream.write(header.encode())
-    write_parts(stream, as_block(volume.voxels), zipped=True)
+    with open_to_write(path, zipped=True, plain_start=header) as stream:
+        write_block(stream, volume.voxels)
 
 
-def _tidied(path: Path, voxel_file: Path | None = None) -> str | None:
+def read_note(path: Path) -> str:
+    return _fields(path).get("provenance", "")
+
+
+def _tidied(path: Path, voxel_file: Path) -> str | None:
     """A detached header without the stray blanks of hand editing, or None if it has none."""
-    if voxel_file is None:
-        return None
     text = os.fsdecode(path.read_bytes())
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     if text == "\n".join([*lines, ""]):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import locale
 import logging
 import os
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -23,9 +25,13 @@ def quiet_python() -> Iterator[None]:
 
 
 @contextmanager
-def quiet_native() -> Iterator[None]:
+def calling_itk() -> Iterator[None]:
     """ITK's readers print straight to the file descriptors, whatever its warning switch says."""
     with _turn, ExitStack() as restore:
+        if sys.platform == "win32":
+            # ITK passes paths on as UTF-8, which Windows takes for the local code page.
+            restore.callback(locale.setlocale, locale.LC_CTYPE, locale.setlocale(locale.LC_CTYPE))
+            locale.setlocale(locale.LC_CTYPE, ".UTF8")
         sink = os.open(os.devnull, os.O_WRONLY)
         restore.callback(os.close, sink)
         for descriptor in (1, 2):

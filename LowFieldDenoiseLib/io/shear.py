@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import product
-
 import numpy as np
 
 from ..limits import check_grid
@@ -20,16 +18,22 @@ def is_sheared(ijk_to_ras: Array) -> bool:
     )
 
 
+def squared_up(ijk_to_ras: Array) -> Array:
+    """Right-angled axes from the same origin, which keep the slices' plane."""
+    directions, steps = np.linalg.qr(ijk_to_ras[:3, :3])
+    square = ijk_to_ras.copy()
+    square[:3, :3] = directions * np.diag(steps)
+    return square
+
+
 def without_shear(volume: Volume) -> Volume:
-    """The same anatomy in the same place, on right-angled axes that keep the slices' plane."""
+    """The same anatomy in the same place, on right-angled axes."""
     if not is_sheared(volume.ijk_to_ras):
         return volume
     from scipy.ndimage import affine_transform
 
-    directions, steps = np.linalg.qr(volume.ijk_to_ras[:3, :3])
-    upright = volume.ijk_to_ras.copy()
-    upright[:3, :3] = directions * np.diag(steps)
-    corners = np.array(list(product(*((0, size - 1) for size in volume.voxels.shape))))
+    upright = squared_up(volume.ijk_to_ras)
+    corners = np.array(list(np.ndindex(2, 2, 2))) * np.subtract(volume.voxels.shape, 1)
     reach = corners @ np.linalg.solve(upright, volume.ijk_to_ras)[:3, :3].T
     first, last = np.rint(reach.min(axis=0)), np.rint(reach.max(axis=0))
     upright[:3, 3] += upright[:3, :3] @ first
@@ -42,4 +46,4 @@ def without_shear(volume: Volume) -> Volume:
         mode="grid-constant",
     )
     # Cubic splines overshoot, and a magnitude image must not turn negative.
-    return Volume(np.maximum(voxels, min(volume.voxels.min(), 0)), upright, volume.metadata)
+    return volume.regridded(np.maximum(voxels, min(volume.voxels.min(), 0)), grid)

@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from .atomic import real_path
+
 
 def walk(
     root: Path, skip: Callable[[Path], bool] = lambda folder: False
@@ -16,7 +18,7 @@ def walk(
     """
 
     def visit(folder: Path, above: frozenset[Path]) -> Iterator[tuple[Path, list[Path] | None]]:
-        place = folder.resolve()
+        place = real_path(folder)
         if place in above:
             return
         try:

@@ -2,32 +2,32 @@
 
 from __future__ import annotations
 
-import gzip
 import math
-import os
-import struct
-import zlib
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from io import BufferedIOBase
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
+from isal import igzip
 
 from ..volume import Array
-from .header import damaged
+from .protocol import DAMAGED, ImageError
 
-_GZIP_MAGIC = b"\x1f\x8b\x08"
-_GZIP_HEADER = _GZIP_MAGIC + bytes(6) + b"\xff"
+_MAGIC = b"\x1f\x8b\x08"
 _MOST_DEFLATE_SHRINKS = 1032
 _CHUNK_BYTES = 1 << 20
-_COMPRESSING_THREADS = min(8, os.cpu_count() or 1)
+
+
+def open_to_read(path: Path) -> Any:
+    """Goes by content, since browsers unzip a download and leave its name alone."""
+    with path.open("rb") as stream:
+        return igzip.open(path) if stream.read(len(_MAGIC)) == _MAGIC else path.open("rb")
 
 
 def read_start(path: Path, byte_count: int) -> bytes:
-    with _open(path) as stream:
-        return stream.read(byte_count)
+    with open_to_read(path) as stream:
+        return bytes(stream.read(byte_count))
 
 
 def read_block(
@@ -35,53 +35,26 @@ def read_block(
 ) -> Array:
     byte_count = math.prod(shape) * dtype.itemsize
     start = offset + volume_index * byte_count
-    with _open(path) as stream:
-        zipped = isinstance(stream, gzip.GzipFile)
+    with open_to_read(path) as stream:
+        zipped = isinstance(stream, igzip.IGzipFile)
         if start + byte_count > path.stat().st_size * (_MOST_DEFLATE_SHRINKS if zipped else 1):
-            raise damaged(path)
+            raise ImageError(DAMAGED)
         stream.seek(start)
-        block = np.empty(byte_count, np.uint8)
-        for chunk in _chunks(block.data):
-            if stream.readinto(chunk) != len(chunk):
-                raise damaged(path)
+        voxels = np.frombuffer(stream.read(byte_count), dtype).reshape(shape, order="F")
         # gzip checks its checksum only on reaching the end.
         while zipped and stream.read(_CHUNK_BYTES):
             pass
-    return block.view(dtype).reshape(shape, order="F")
+    return voxels.astype(np.result_type(dtype, np.float32))
 
 
-def as_block(voxels: Array, dtype: str = "<f4") -> memoryview:
-    return np.ascontiguousarray(voxels.T, dtype).reshape(-1).view(np.uint8).data
+@contextmanager
+def open_to_write(path: Path, *, zipped: bool, plain_start: str = "") -> Iterator[Any]:
+    with path.open("wb") as file:
+        file.write(plain_start.encode())
+        # Without a name or a time, the same volume gives the same bytes.
+        with igzip.IGzipFile("", "wb", 1, file, mtime=0) if zipped else nullcontext(file) as stream:
+            yield stream
 
 
-def write_parts(stream: BinaryIO, *parts: bytes | memoryview, zipped: bool) -> None:
-    """Writes the parts in turn; zipped, as one gzip member whose chunks deflate side by side."""
-    chunks = [chunk for part in parts for chunk in _chunks(memoryview(part))]
-    if not zipped:
-        stream.writelines(chunks)
-        return
-    stream.write(_GZIP_HEADER)
-    checksum = 0
-    with ThreadPoolExecutor(_COMPRESSING_THREADS) as threads:
-        for chunk, deflated in zip(chunks, threads.map(_deflate, chunks), strict=True):
-            checksum = zlib.crc32(chunk, checksum)
-            stream.write(deflated)
-    stream.write(zlib.compressobj(wbits=-zlib.MAX_WBITS).flush())
-    stream.write(struct.pack("<II", checksum, sum(map(len, chunks)) % 2**32))
-
-
-def _deflate(chunk: memoryview) -> bytes:
-    # Floating-point voxels repeat only in empty air, so searching for other matches is time lost.
-    compressor = zlib.compressobj(1, wbits=-zlib.MAX_WBITS, memLevel=9, strategy=zlib.Z_RLE)
-    return compressor.compress(chunk) + compressor.flush(zlib.Z_SYNC_FLUSH)
-
-
-def _chunks(data: memoryview) -> list[memoryview]:
-    return [data[start : start + _CHUNK_BYTES] for start in range(0, len(data), _CHUNK_BYTES)]
-
-
-def _open(path: Path) -> BufferedIOBase:
-    """Goes by content, since browsers unzip a download and leave its name alone."""
-    with path.open("rb") as stream:
-        zipped = stream.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
-    return gzip.open(path) if zipped else path.open("rb")
+def write_block(stream: Any, voxels: Array) -> None:
+    stream.writelines(plane.astype("<f4", copy=False).tobytes() for plane in voxels.T)

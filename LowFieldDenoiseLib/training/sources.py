@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import LowFieldError
-from ..io import find_scans
+from ..io import find_scans, source_of
 from ..io.atomic import AnyPath
 from ..io.mirror import mirror
 
@@ -57,12 +57,12 @@ def list_sources(places: Places | None) -> list[Source]:
     for place in map(Path, [places] if isinstance(places, str | os.PathLike) else places):
         if not place.exists():
             raise LowFieldError(f"{place} does not exist. Check the path.")
-        paths = find_scans(place) if place.is_dir() else [place]
+        paths = find_scans(place) if place.is_dir() else [source_of(place)]
         if not paths:
             raise LowFieldError(f"There are no scans in {place}.")
         # A DICOM series goes by its folder, since scanners name its slices after the patient.
         for scan in mirror(place if place.is_dir() else place.parent, paths):
-            sources.append(Source(scan.source, _EXTENSION.sub("", scan.name.rstrip("/"))))
+            sources.append(Source(scan.source.path, _EXTENSION.sub("", scan.name.rstrip("/"))))
     return sources
 
 

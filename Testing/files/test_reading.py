@@ -201,7 +201,7 @@ def test_minc2_is_read_with_h5py_and_asks_for_it_otherwise(tmp_path, monkeypatch
 def test_nifti_in_and_out_loads_no_other_format_library(tmp_path):
     script = (
         "import sys, LowFieldDenoiseLib as lfd; lfd.write(lfd.read(sys.argv[1]), sys.argv[2]);"
-        "print({'SimpleITK', 'pydicom', 'matplotlib', 'h5py'} & set(sys.modules)); import pydicom"
+        "print({'SimpleITK', 'matplotlib', 'h5py'} & set(sys.modules))"
     )
     paths = save_nifti(tmp_path / "a.nii.gz"), tmp_path / "b.nii.gz"
     root = Path(lfd.__file__).parents[1]

@@ -6,27 +6,20 @@ from pathlib import Path
 
 from pydicom import Dataset, uid
 
-from ...volume import Volume
-from ..destination import SLICE_NAME
-from ..quiet import quiet_python
-from .derived import DerivedSeries, decimals, derive, item, valid_value
-from .instance import as_list
+from .derived import DerivedSeries, decimals, item, valid_value
+from .instance import TIMING, as_list
 from .saving import save
 
-_TIMING = "MRTimingAndRelatedParametersSequence"
 
-
-def write_slices(volume: Volume, folder: Path) -> None:
-    with quiet_python():
-        series = derive(volume)
-        image = _shared_by_slices(series)
-        for k, position_lps in enumerate(series.positions_lps):
-            image.SOPInstanceUID = uid.generate_uid(None)
-            image.InstanceNumber = k + 1
-            image.ImagePositionPatient = position_lps
-            image.add_new("PixelData", "OW", series.stored[k].tobytes())
-            with (folder / SLICE_NAME.format(k + 1)).open("wb") as stream:
-                save(image, stream)
+def write(series: DerivedSeries, folder: Path) -> None:
+    folder.mkdir()
+    image = _shared_by_slices(series)
+    for k, position_lps in enumerate(series.positions_lps):
+        image.SOPInstanceUID = uid.generate_uid(None)
+        image.InstanceNumber = k + 1
+        image.ImagePositionPatient = position_lps
+        image.add_new("PixelData", "OW", series.stored[k].tobytes())
+        save(image, folder / f"derived-{k + 1:04d}.dcm")
 
 
 def _shared_by_slices(series: DerivedSeries) -> Dataset:
@@ -38,10 +31,11 @@ def _shared_by_slices(series: DerivedSeries) -> Dataset:
         # Every slice draws on many; listing all of them in each would dwarf the pixels.
         RelatedSeriesSequence=[
             item(
-                StudyInstanceUID=series.common.StudyInstanceUID,
-                SeriesInstanceUID=series.source.get("SeriesInstanceUID"),
+                StudyInstanceUID=study_uid or series.common.StudyInstanceUID,
+                SeriesInstanceUID=series_uid,
                 PurposeOfReferenceCodeSequence=[],
             )
+            for study_uid, series_uid in series.sources
         ],
     )
     for part in (series.common, series.measures, series.window, _acquisition(series.source)):
@@ -59,10 +53,10 @@ def _acquisition(source: Dataset) -> Dataset:
         SequenceVariant=valid_value(source, "SequenceVariant") or "NONE",
         ScanOptions=None,
         MRAcquisitionType=valid_value(source, "MRAcquisitionType"),
-        RepetitionTime=valid_value(source, "RepetitionTime", _TIMING),
+        RepetitionTime=valid_value(source, "RepetitionTime", TIMING),
         EchoTime=valid_value(source, "EchoTime") or decimals(as_list(echo_ms)),
-        EchoTrainLength=valid_value(source, "EchoTrainLength", _TIMING),
-        FlipAngle=valid_value(source, "FlipAngle", _TIMING),
+        EchoTrainLength=valid_value(source, "EchoTrainLength", TIMING),
+        FlipAngle=valid_value(source, "FlipAngle", TIMING),
     )
     if "IR" in as_list(acquisition.ScanningSequence):
         acquisition.InversionTime = valid_value(source, "InversionTime", "MRModifierSequence")

@@ -17,12 +17,13 @@ from pydicom.valuerep import format_number_as_ds
 
 from ... import __version__
 from ...errors import LowFieldError
-from ...volume import Array, AxisOrder, Volume
-from ..header import LPS_TO_RAS
+from ...volume import LPS_TO_RAS, Array, AxisOrder, Volume
+from ..provenance import PRODUCT
 from ..shear import without_shear
+from .frame_of_reference import lies_on_source, own_frame_uid
 from .instance import Instance, as_list, frame_value, read_dataset, read_instance
 
-_PRODUCT = "LowFieldDenoise"
+_CAUTION = "Research use only, not for diagnosis."
 _SERIES_NUMBER_OFFSET = 1000
 _LONGEST_DESCRIPTION = 64
 # With this many grey levels, whole numbers lose nothing that matters.
@@ -45,7 +46,8 @@ class DerivedSeries:
     """`stored` is indexed [slice, row, column]; the strings are DICOM decimals."""
 
     source: Dataset
-    source_instances: tuple[Instance, ...]
+    # The images that it was made from, by the UIDs of their study and series.
+    sources: dict[tuple[str, str], list[Instance]]
     processing: str
     common: Dataset
     stored: Array
@@ -55,34 +57,32 @@ class DerivedSeries:
     rescale: Dataset
     window: Dataset
 
-    def references(self) -> list[Dataset]:
-        return [
-            item(
-                ReferencedSOPClassUID=self.source.SOPClassUID,
-                ReferencedSOPInstanceUID=instance.frames[0].instance_uid,
-            )
-            for instance in self.source_instances
-        ]
 
-
-def derive(volume: Volume) -> DerivedSeries:
-    instances = _source_instances(volume.metadata["dicom_files"])
+def derive(volume: Volume, note: str) -> DerivedSeries:
+    files = *volume.metadata["dicom_files"], *volume.metadata.get("other_dicom_files", ())
+    instances = _source_instances(files)
     source = read_dataset(instances[0].file)
     if instances[0].modality != "MR":
         raise LowFieldError("Only an MR scan can be written as DICOM. Write NIfTI or NRRD instead.")
+    sources: dict[tuple[str, str], list[Instance]] = {}
+    for instance in instances:
+        sources.setdefault((instance.study_uid, instance.series_uid), []).append(instance)
+    common = _study_of(source)
+    if not lies_on_source(volume):
+        common.FrameOfReferenceUID = own_frame_uid(volume, instances[0].series_uid)
+        common.PositionReferenceIndicator = None
     volume = without_shear(_sliced_like(volume, instances[0].frames[0].orientation_lps))
     ijk_to_lps = LPS_TO_RAS @ volume.ijk_to_ras
     spacing_mm = volume.spacing_mm
     stored, slope = _quantised(volume.voxels.T)
     darkest, brightest = np.percentile(stored[:, ::2, ::2], [0.1, 99.9]) * slope
     # The source's character set may not hold the name of a user's model.
-    processing = re.sub(r"[^ -~]|\\", "?", volume.metadata.get("processing") or _PRODUCT)
-    common = _study_of(source)
-    common.update(_new_series(source, processing))
+    processing = re.sub(r"[^ -~]|\\", "?", volume.metadata.get("processing") or PRODUCT)
+    common.update(_new_series(source, processing, note))
     common.update(_pixel_description(stored))
     return DerivedSeries(
         source,
-        instances,
+        sources,
         processing,
         common,
         stored,
@@ -180,7 +180,7 @@ def _study_of(source: Dataset) -> Dataset:
     return study
 
 
-def _new_series(source: Dataset, processing: str) -> Dataset:
+def _new_series(source: Dataset, processing: str, note: str) -> Dataset:
     # The mark comes first, where a narrow column of a study list still shows it.
     description = f"{processing} {source.get('SeriesDescription') or ''}"
     now = datetime.now()
@@ -195,9 +195,9 @@ def _new_series(source: Dataset, processing: str) -> Dataset:
         SeriesTime=time,
         ContentDate=date,
         ContentTime=time,
-        ImageComments=f"Processed by {processing}. Research use only, not for diagnosis.",
-        Manufacturer=_PRODUCT,
-        ManufacturerModelName=_PRODUCT,
+        ImageComments=f"Processed by {processing}. {_CAUTION}\r\n{note}".strip(),
+        Manufacturer=PRODUCT,
+        ManufacturerModelName=PRODUCT,
         SoftwareVersions=__version__,
     )
 

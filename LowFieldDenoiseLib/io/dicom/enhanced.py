@@ -2,31 +2,21 @@
 
 from __future__ import annotations
 
-from typing import BinaryIO
+from pathlib import Path
 
 from pydicom import Dataset, uid
 from pydicom.tag import Tag
 
-from ...volume import Volume
-from ..quiet import quiet_python
-from .derived import DerivedSeries, derive, item, valid_value
+from .derived import DerivedSeries, item, valid_value
+from .instance import Instance
 from .saving import save
 
 # The standard allows only PRIMARY as an enhanced image's second value.
 _IMAGE_TYPE = ("DERIVED", "PRIMARY", "VOLUME", "RESAMPLED")
 
 
-def write(volume: Volume, stream: BinaryIO, extension: str) -> None:
-    with quiet_python():
-        save(_multiframe(derive(volume)), stream)
-
-
-def _multiframe(series: DerivedSeries) -> Dataset:
+def write(series: DerivedSeries, file: Path) -> None:
     organization = uid.generate_uid(None)
-    source_series = item(
-        SeriesInstanceUID=series.source.get("SeriesInstanceUID"),
-        ReferencedSOPSequence=series.references(),
-    )
     image = item(
         SOPClassUID=uid.EnhancedMRImageStorage,
         SOPInstanceUID=uid.generate_uid(None),
@@ -41,9 +31,12 @@ def _multiframe(series: DerivedSeries) -> Dataset:
         AcquisitionContextSequence=[],
         SourceImageEvidenceSequence=[
             item(
-                StudyInstanceUID=series.common.StudyInstanceUID,
-                ReferencedSeriesSequence=[source_series],
+                StudyInstanceUID=study_uid or series.common.StudyInstanceUID,
+                ReferencedSeriesSequence=[
+                    item(SeriesInstanceUID=series_uid, ReferencedSOPSequence=_references(images))
+                ],
             )
+            for (study_uid, series_uid), images in series.sources.items()
         ],
         DimensionOrganizationSequence=[item(DimensionOrganizationUID=organization)],
         DimensionIndexSequence=[
@@ -69,13 +62,20 @@ def _multiframe(series: DerivedSeries) -> Dataset:
     image.update(series.common)
     image.update(_frame_description(series.source))
     image.add_new("PixelData", "OW", series.stored.tobytes())
-    return image
+    save(image, file)
+
+
+def _references(images: list[Instance]) -> list[Dataset]:
+    return [
+        item(ReferencedSOPClassUID=image.class_uid, ReferencedSOPInstanceUID=image.uid)
+        for image in images
+    ]
 
 
 def _shared_groups(series: DerivedSeries) -> Dataset:
     frame_type = _frame_description(series.source)
     frame_type.FrameType = list(_IMAGE_TYPE)
-    sources = series.references()
+    sources = _references([image for images in series.sources.values() for image in images])
     for source in sources:
         source.PurposeOfReferenceCodeSequence = _code(
             "121322", "DCM", "Source image for image processing operation"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -11,9 +12,21 @@ from typing import Any
 import pydicom
 from pydicom import Dataset, uid
 
+from ..protocol import SeriesInfo
 from ..quiet import quiet_python
 
+TIMING = "MRTimingAndRelatedParametersSequence"
+NOT_ANATOMY = ("phase", "imaginary")
 _NOT_SCAN_TYPES = {"LOCALIZER", "PROJECTION IMAGE"}
+# In the order of GE's private code, with the words of the standard, Siemens and Philips.
+_COMPONENTS = {
+    "magnitude": {"MAGNITUDE", "M"},
+    "phase": {"PHASE", "P", "PHASE MAP"},
+    "real": {"REAL", "R"},
+    "imaginary": {"IMAGINARY", "I"},
+}
+_GE_COMPONENT_TAG = 0x0043102F
+_PATIENT = "PatientName", "PatientID", "PatientBirthDate"
 
 
 @dataclass(frozen=True)
@@ -29,6 +42,9 @@ class Frame:
     row_column_spacing_mm: tuple[float, ...]
     slope: float
     intercept: float
+    component: str
+    # Echo time, inversion time and b-value, each 0 if not stated. A volume's slices agree in them.
+    weighting: tuple[float, ...]
     # Puts the frames that share a position into the order of their volumes.
     volume_order: tuple[Any, ...]
 
@@ -44,14 +60,16 @@ class Instance:
 
     file: Path
     series_uid: str = ""
-    series_number: str = ""
-    description: str = ""
+    study_uid: str = ""
+    class_uid: str = ""
+    uid: str = ""
+    series: SeriesInfo = SeriesInfo()  # noqa: RUF009
     frames: tuple[Frame, ...] = ()
     modality: str = "MR"
     is_scan: bool = True
     is_colour: bool = False
     is_mosaic: bool = False
-    is_whole_stack: bool = False
+    is_forbidden: bool = False
 
 
 def read_instance(file: Path) -> Instance | None:
@@ -59,7 +77,9 @@ def read_instance(file: Path) -> Instance | None:
     try:
         status = file.stat()
         return _read_unchanged(file, (status.st_ino, status.st_mtime_ns, status.st_size))
-    except (PermissionError, MemoryError):
+    except PermissionError:
+        return Instance(file, is_forbidden=True)
+    except MemoryError:
         raise
     except Exception:
         # pydicom has no one exception for a damaged file.
@@ -113,16 +133,18 @@ def _read_unchanged(file: Path, version: tuple[int, ...]) -> Instance | None:
         return Instance(
             file,
             series_uid,
-            str(dataset.get("SeriesNumber") or 0),
-            _description(dataset),
+            str(dataset.get("StudyInstanceUID", "")),
+            str(sop_class),
+            frames[0].instance_uid,
+            _series_info(file, dataset, frames[0], count > 1 and "ConcatenationUID" not in dataset),
             frames,
             modality,
             is_scan=modality == "MR"
             and image_type.isdisjoint(_NOT_SCAN_TYPES)
-            and not is_screenshot,
+            and not is_screenshot
+            and any(frame.component not in NOT_ANATOMY for frame in frames),
             is_colour=not dataset.PhotometricInterpretation.startswith("MONOCHROME"),
             is_mosaic="MOSAIC" in image_type,
-            is_whole_stack=count > 1 and "ConcatenationUID" not in dataset,
         )
 
 
@@ -130,6 +152,16 @@ def _frame(file: Path, dataset: Dataset, index: int) -> Frame:
     def numbers(group: str, keyword: str) -> tuple[float, ...]:
         return tuple(map(float, as_list(frame_value(dataset, index, group, keyword))))
 
+    frame_type = as_list(frame_value(dataset, index, "MRImageFrameTypeSequence", "FrameType"))
+    frame_type = frame_type or as_list(dataset.get("ImageType"))
+    component = _component(dataset, index, frame_type)
+    weighting = (
+        _number(dataset, index, "MREchoSequence", "EffectiveEchoTime")
+        or _number(dataset, index, "MREchoSequence", "EchoTime"),
+        _number(dataset, index, "MRModifierSequence", "InversionTimes")
+        or _number(dataset, index, "MRModifierSequence", "InversionTime"),
+        _number(dataset, index, "MRDiffusionSequence", "DiffusionBValue"),
+    )
     return Frame(
         file,
         index,
@@ -140,13 +172,14 @@ def _frame(file: Path, dataset: Dataset, index: int) -> Frame:
         numbers("PixelMeasuresSequence", "PixelSpacing"),
         (numbers("PixelValueTransformationSequence", "RescaleSlope") or (1.0,))[0],
         (numbers("PixelValueTransformationSequence", "RescaleIntercept") or (0.0,))[0],
+        component,
+        weighting,
         (
-            as_list(frame_value(dataset, index, "MRImageFrameTypeSequence", "FrameType"))
-            or as_list(dataset.get("ImageType")),
+            frame_type,
+            component,
             numbers("FrameContentSequence", "TemporalPositionIndex"),
             numbers("FrameContentSequence", "TemporalPositionIdentifier"),
-            numbers("MREchoSequence", "EffectiveEchoTime"),
-            numbers("MREchoSequence", "EchoTime"),
+            weighting,
             numbers("FrameContentSequence", "AcquisitionNumber"),
             numbers("FrameContentSequence", "InstanceNumber"),
             index,
@@ -154,10 +187,53 @@ def _frame(file: Path, dataset: Dataset, index: int) -> Frame:
     )
 
 
-def _description(dataset: Dataset) -> str:
-    """The series' description, unless somebody typed the patient's details into it."""
-    description = " ".join(str(dataset.get("SeriesDescription") or "").split())
-    keywords = "PatientName", "PatientID", "PatientBirthDate", "AccessionNumber"
-    details = " ".join(str(dataset.get(keyword) or "") for keyword in keywords)
-    words = re.findall(r"[^\W_]{2,}", details.casefold())
-    return "" if any(word in description.casefold() for word in words) else description
+def _number(dataset: Dataset, index: int, group: str, keyword: str) -> float:
+    """0 if it is not stated, or is no number: nothing that an image needs hangs on it."""
+    try:
+        return float(as_list(frame_value(dataset, index, group, keyword))[0])
+    except (IndexError, ValueError):
+        return 0.0
+
+
+def _component(dataset: Dataset, index: int, frame_type: list[str]) -> str:
+    stated = frame_value(dataset, index, "MRImageFrameTypeSequence", "ComplexImageComponent")
+    if str(dataset.get("Manufacturer")).startswith("GE") and _GE_COMPONENT_TAG in dataset:
+        return dict(enumerate(_COMPONENTS)).get(dataset[_GE_COMPONENT_TAG].value, "magnitude")
+    marks = {stated} if stated else set(frame_type[2:])
+    return next((name for name, words in _COMPONENTS.items() if words & marks), "magnitude")
+
+
+def _series_info(file: Path, dataset: Dataset, frame: Frame, is_multiframe: bool) -> SeriesInfo:
+    def text(*keywords: str) -> str:
+        return " ".join(word for key in keywords for word in str(dataset.get(key) or "").split())
+
+    def hashed(*keywords: str) -> str:
+        return text(*keywords) and hashlib.sha256(text(*keywords).casefold().encode()).hexdigest()
+
+    # People type the patient's details into descriptions, and scanners put them into file names.
+    details = re.findall(r"[^\W_]{2,}", text(*_PATIENT, "AccessionNumber").casefold())
+    description, file_name = text("SeriesDescription"), file.name.casefold()
+    name_words = re.findall(r"[^\W_]+", file_name)
+    # Within a longer word of a file's name, a few letters or digits match by chance.
+    is_named = any(word in (file_name if len(word) > 3 else name_words) for word in details)
+    echo_ms, inversion_ms, _ = frame.weighting
+    repetition_ms = _number(dataset, 0, TIMING, "RepetitionTime")
+    has_agent = bool(dataset.get("ContrastBolusAgentSequence")) or (
+        text("ContrastBolusAgent").casefold() not in ("", "no", "none")
+    )
+    flip_degrees = _number(dataset, 0, TIMING, "FlipAngle")
+    contrast = text("ScanningSequence"), repetition_ms, *frame.weighting, flip_degrees, has_agent
+    return SeriesInfo(
+        # The label becomes part of a folder's name.
+        str(int(_number(dataset, 0, "", "SeriesNumber"))),
+        "" if any(word in description.casefold() for word in details) else description,
+        hashed(*_PATIENT),
+        hashed("StudyInstanceUID"),
+        contrast if repetition_ms or echo_ms else (),
+        repetition_ms or None,
+        echo_ms or None,
+        inversion_ms or None,
+        has_agent,
+        is_multiframe,
+        has_safe_file_name=is_multiframe and not is_named,
+    )

@@ -11,7 +11,7 @@ import numpy as np
 from pydicom import Dataset, uid
 
 from ...volume import Array
-from ..quiet import quiet_native, quiet_python
+from ..quiet import calling_itk, quiet_python
 from .instance import Frame, read_dataset
 from .saving import save
 
@@ -63,7 +63,6 @@ def _decompressed(dataset: Dataset) -> Array:
             bare.add(dataset[keyword])
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "pixels.dcm")
-        with file.open("wb") as stream:
-            save(bare, stream, dataset.file_meta.TransferSyntaxUID)
-        with quiet_native():
+        save(bare, file, dataset.file_meta.TransferSyntaxUID)
+        with calling_itk():
             return np.asarray(sitk.GetArrayFromImage(sitk.ReadImage(file, imageIO="GDCMImageIO")))

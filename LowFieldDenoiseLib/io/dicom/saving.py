@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from io import BytesIO
-from typing import Any, BinaryIO
+from pathlib import Path
+from typing import Any
 
 import pydicom
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 
-from ..quiet import quiet_python
-
 
 def save(
-    dataset: Dataset, stream: BinaryIO, transfer_syntax: uid.UID = uid.ExplicitVRLittleEndian
+    dataset: Dataset, file: Path, transfer_syntax: uid.UID = uid.ExplicitVRLittleEndian
 ) -> None:
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = transfer_syntax
@@ -23,6 +22,5 @@ def save(
         dataset.is_little_endian, dataset.is_implicit_VR = True, False
     # In memory first, because pydicom turns a full disk into an error with no number.
     content = BytesIO()
-    with quiet_python():
-        pydicom.dcmwrite(content, dataset, **options)
-    stream.write(content.getbuffer())
+    pydicom.dcmwrite(content, dataset, **options)
+    file.write_bytes(content.getbuffer())

@@ -3,157 +3,123 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from ...errors import LowFieldError
 from ..dicom_signature import may_be_dicom
-from ..header import Header, damaged, in_colour
+from ..loading import listed
+from ..protocol import DAMAGED, ChoiceError, ImageError, SeriesInfo
 from ..tree import visible_entries, walk
 from .instance import Instance, read_instance
-from .stack import stack_header
 
 Series = Sequence[Instance]
+Files = tuple[Path, ...]
 
-_MOST_SERIES_LISTED = 20
+
+def files(path: Path) -> Files:
+    """Of a folder, those of all its series."""
+    if path.is_dir():
+        return tuple(instance.file for instance in _instances_around(path))
+    return series_at(path, None)[0]
 
 
-def read_header(path: Path, wanted: str | int | None) -> Header:
+def series_at(path: Path, wanted: str | int | None) -> tuple[Files, SeriesInfo]:
+    """The series that a file belongs to, or the `wanted` one of those around `path`."""
     instances = _instances_around(path)
+    if not instances:
+        raise ImageError("holds no DICOM images. Name an image file or a DICOM series.")
+    labelled = _labelled(instances, lambda instance: instance.series_uid)
+    if not labelled:
+        return tuple(instance.file for instance in instances), SeriesInfo()
     if path.is_dir() or wanted is not None:
-        series = _choose(_labelled(instances), wanted, path)
+        label = _choose(labelled, wanted)
     else:
-        series = _series_of(path, instances)
-    series_uid = series[0].series_uid if series else ""
+        label = next(name for name, each in labelled.items() if path in (i.file for i in each))
+    return _described(label, labelled[label], instances)
+
+
+def series_among(files: Sequence[Path]) -> Iterator[tuple[Files, SeriesInfo, bool]]:
+    """Each series among the files of one folder, and whether it is an MR scan of anatomy."""
+    instances = _instances(files)
+    labelled = _labelled(instances, lambda i: i.file if i.series.is_multiframe else i.series_uid)
+    reported: set[Path] = set()
+    for label, series in labelled.items():
+        members, info = _described(
+            label, series, [] if series[0].series.is_multiframe else instances
+        )
+        is_scan = any(instance.is_scan for instance in series)
+        reported.update(members if is_scan else ())
+        yield members, info, is_scan
+    if broken := tuple(i.file for i in instances if not i.frames and i.file not in reported):
+        yield broken, SeriesInfo(), True
+
+
+def _described(label: str, series: Series, around: Sequence[Instance]) -> tuple[Files, SeriesInfo]:
     # A damaged file could be the first or last slice, which would leave no gap to notice.
-    for number, instance in enumerate(instances, start=1):
-        if not instance.frames and (not series or series_uid.startswith(instance.series_uid)):
-            raise LowFieldError(
-                f"DICOM file {number} of {len(instances)}, in name order, in {_shown(path)} is "
-                "damaged or cut short. Copy the series again, or remove that file."
-            )
-    if not series:
-        raise LowFieldError(f"{path} holds no DICOM images. Name an image file or a DICOM series.")
-    name = path if series[0].is_whole_stack else _shown(path)
-    if any(instance.is_colour for instance in series):
-        raise in_colour(name)
-    if any(instance.is_mosaic for instance in series):
-        raise LowFieldError(f"{name} is a Siemens mosaic. Convert it to NIfTI with dcm2niix.")
-    frames = [frame for instance in series for frame in instance.frames]
-    return stack_header(frames, series[0].modality, name)
-
-
-def companions(path: Path) -> list[Path]:
-    instances = _instances_around(path)
-    return [each.file for each in (instances if path.is_dir() else _series_of(path, instances))]
-
-
-def first_files(files: Sequence[Path]) -> list[Path]:
-    """One file for each MR scan among the files of one folder."""
-    instances = []
-    for file in files:
-        try:
-            instances += _instances([file])
-        except PermissionError:
-            instances.append(Instance(file))
-    scans = [each for each in instances if each.frames and each.is_scan]
-    stacks = [each.file for each in scans if each.is_whole_stack]
-    sliced = _labelled(each for each in scans if not each.is_whole_stack).values()
-    # Reading a sliced series reports the damaged files beside it; with none, list one of them.
-    broken = [each.file for each in instances if not each.frames]
-    return stacks + ([series[0].file for series in sliced] or (broken if stacks else broken[:1]))
-
-
-def is_multiframe(file: Path) -> bool:
-    try:
-        return any(instance.is_whole_stack for instance in _instances([file]))
-    except PermissionError:
-        return False
-
-
-def is_slice(file: Path) -> bool:
-    return any(each.frames and not each.is_whole_stack for each in _instances([file]))
-
-
-def series_labels(files: Sequence[Path]) -> dict[Path, str]:
-    """For each of `first_files`, what `--series` would call its series among them."""
-    readable = [file for file in files if file.is_file() and may_be_dicom(file)]
-    try:
-        labelled = _labelled(_instances(readable))
-    except PermissionError:
-        return {}
-    return {each.file: label for label, series in labelled.items() for each in series}
-
-
-def _shown(path: Path) -> Path:
-    """Scanners name a slice's file after the patient, so messages name its folder."""
-    return path if path.is_dir() else path.parent
+    broken = [i for i in around if not i.frames and series[0].series_uid.startswith(i.series_uid)]
+    return tuple(i.file for i in (*series, *broken)), replace(series[0].series, label=label)
 
 
 def _instances(files: Iterable[Path]) -> list[Instance]:
-    found = (read_instance(file) for file in files if may_be_dicom(file))
-    return [instance for instance in found if instance]
+    return list(filter(None, map(read_instance, filter(may_be_dicom, files))))
 
 
 def _instances_around(path: Path) -> list[Instance]:
     if path.is_dir():
+        # Raises if the folder is closed to us, which the walk would pass over.
         visible_entries(path)
         return _instances(file for _, files in walk(path) for file in files or ())
     if path.name.upper() == "DICOMDIR":
-        raise LowFieldError(f"{path} is only an index. Name the folder that holds it.")
+        raise ImageError("is only an index. Name the folder that holds it.")
     named = _instances([path])
     if not named:
-        raise LowFieldError(
-            f"{path} is not an image that can be read. "
+        raise ImageError(
+            "is not an image that can be read. "
             "Give NIfTI, NRRD, DICOM, MetaImage, MGZ, MINC or Analyze."
         )
     if not named[0].frames:
-        raise damaged(path)
-    if named[0].is_whole_stack:
+        raise PermissionError if named[0].is_forbidden else ImageError(DAMAGED)
+    if named[0].series.is_multiframe:
         return named
     return _instances(sorted({path, *filter(Path.is_file, visible_entries(path.parent))}))
 
 
-def _series_of(file: Path, instances: Sequence[Instance]) -> Series:
-    series_uid = next(each.series_uid for each in instances if each.file == file)
-    return [each for each in instances if each.frames and each.series_uid == series_uid]
-
-
-def _labelled(instances: Iterable[Instance]) -> Mapping[str, Series]:
-    """Series by their number, with a count added where two studies share a number."""
-    by_uid = defaultdict(list)
+def _labelled(instances: Series, key: Callable[[Instance], object]) -> dict[str, Series]:
+    """Series by their number, with a count added where two share a number."""
+    groups = defaultdict(list)
     for instance in instances:
         if instance.frames:
-            by_uid[instance.series_uid].append(instance)
-    totals = Counter(series[0].series_number for series in by_uid.values())
+            groups[key(instance)].append(instance)
+    totals = Counter(series[0].series.label for series in groups.values())
     seen: Counter[str] = Counter()
-    labelled = {}
-    for series in sorted(by_uid.values(), key=lambda each: each[0].series_number.zfill(12)):
-        number = series[0].series_number
+    labelled: dict[str, Series] = {}
+    for series in sorted(groups.values(), key=lambda each: int(each[0].series.label)):
+        number = series[0].series.label
         seen[number] += 1
         labelled[number if totals[number] == 1 else f"{number}-{seen[number]}"] = series
     return labelled
 
 
-def _choose(labelled: Mapping[str, Series], wanted: str | int | None, path: Path) -> Series:
+def _choose(labelled: dict[str, Series], wanted: str | int | None) -> str:
     if wanted is None:
         scans = {label: each for label, each in labelled.items() if any(i.is_scan for i in each)}
         labelled = scans or labelled
     matches = [
-        series
-        for label, series in labelled.items()
+        label
+        for label, (first, *_) in labelled.items()
         if wanted is None
-        or str(wanted).casefold() in (label, series[0].series_uid, series[0].description.casefold())
+        or str(wanted).casefold() in (label, first.series_uid, first.series.description.casefold())
     ]
-    if len(matches) == 1 or not labelled:
-        return matches[0] if matches else []
-    choices = [_summary(label, series) for label, series in labelled.items()]
-    if len(choices) > _MOST_SERIES_LISTED:
-        choices[_MOST_SERIES_LISTED:] = ["and more"]
-    problem = f"holds {len(matches)} DICOM series" if matches else "has no such DICOM series"
-    raise LowFieldError(f"{path} {problem}. Choose with --series: {', '.join(choices)}.")
+    if len(matches) == 1:
+        return matches[0]
+    raise ChoiceError(
+        f"holds {len(matches)} DICOM series." if matches else "has no such DICOM series.",
+        f"Choose with --series: {listed(_summary(*each) for each in labelled.items())}.",
+        "Name one file of the series that you mean.",
+    )
 
 
 def _summary(label: str, series: Series) -> str:
     count = f"{sum(len(instance.frames) for instance in series)} slices"
-    return f"{label} ({', '.join(filter(None, (series[0].description, count)))})"
+    return f"{label} ({', '.join(filter(None, (series[0].series.description, count)))})"
