@@ -55,6 +55,7 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/batch/loop.py
   LowFieldDenoiseLib/batch/page.py
   LowFieldDenoiseLib/batch/records.py
+  LowFieldDenoiseLib/batch/slices.py
   LowFieldDenoiseLib/cli/__init__.py
   LowFieldDenoiseLib/cli/compare.py
   LowFieldDenoiseLib/cli/demo.py

@@ -46,7 +46,7 @@ class Skipped(LowFieldError):
 class Task:
     """`work` is told which of `outputs` to write, and gives a result that JSON can hold.
 
-    It may overwrite those, and its atomic writes appear together once it has returned.
+    It may overwrite those or leave some out. Its atomic writes appear together once it returns.
     """
 
     name: str
@@ -210,15 +210,11 @@ class _Loop:
 
     def _outputs_due(self, task: Task, record: Record) -> list[AnyPath] | None:
         """The outputs to write, or None if the task is done."""
-        if self.overwrite:
+        if self.overwrite or not self._is_current(task, record):
             return list(task.outputs)
-        current = self._is_current(task, record)
-        due = [
-            path
-            for path in task.outputs
-            if not (current and self.records.relative(path) in self._present(record))
-        ]
-        return None if current and not due else due
+        left_out = [name for name, content in record.outputs.items() if not content]
+        settled = {*self._present(record), *left_out}
+        return [path for path in task.outputs if self.records.relative(path) not in settled] or None
 
     def _do(self, task: Task, earlier: Record, due: Sequence[AnyPath]) -> Any:
         for path in due:
@@ -230,7 +226,7 @@ class _Loop:
             self.records.put(replace(earlier, failure=""))
         outputs = earlier.outputs if self._is_current(task, earlier) else {}
         paths = {self.records.relative(path): Path(path) for path in due}
-        record = Record(task.name, self.settings, self._origin(task), _inputs_checksum(task))
+        record = Record(task.name, self.settings, self._origin(task), checksum(task.inputs))
         with atomic.together():
             # This appears just before the outputs, so that a kill leaves none unaccounted for.
             self.records.put(replace(record, outputs=outputs | dict.fromkeys(paths)))
@@ -243,7 +239,7 @@ class _Loop:
         name = self.records.relative(path)
         if name not in record.outputs:
             problem = "already exists, and this folder has no record of how it was made"
-        elif record.origin != self._origin(task) and record.inputs != _inputs_checksum(task):
+        elif record.origin != self._origin(task) and record.inputs != checksum(task.inputs):
             problem = "was made from a scan in another place"
         elif record.outputs[name] not in (None, checksum([Path(path)])):
             problem = "has been edited since it was written"
@@ -255,7 +251,7 @@ class _Loop:
         return (
             record.is_finished
             and record.settings == self.settings
-            and record.inputs == _inputs_checksum(task)
+            and record.inputs == checksum(task.inputs)
         )
 
     def _present(self, record: Record) -> list[str]:
@@ -263,14 +259,6 @@ class _Loop:
 
     def _origin(self, task: Task) -> str:
         return digest([self.records.relative(file.parent) for file in task.inputs[:1]])
-
-
-def _inputs_checksum(task: Task) -> str:
-    """Empty for unreadable inputs, about which the task's own reading says more."""
-    try:
-        return checksum(task.inputs)
-    except OSError:
-        return ""
 
 
 def _one_line(error: Exception) -> str:

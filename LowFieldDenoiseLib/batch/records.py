@@ -20,7 +20,7 @@ _FOLDER = ".lowfielddenoise"
 class Record:
     """One task. `origin` tells where its inputs lay, and `inputs` what they held.
 
-    `outputs` gives each output's checksum, which is None while it is being put in place.
+    `outputs` gives each output's checksum: None while it is put in place, empty if left out.
     `failure` is why the latest attempt failed; the rest describes the last one that did not.
     """
 
@@ -59,9 +59,9 @@ class Records:
 
     def relative(self, path: AnyPath) -> str:
         """From the folder, so that a study may be moved whole. Another drive has no such path."""
-        place = Path(path).parent.resolve() / Path(path).name
+        place = Path(os.path.realpath(Path(path).parent), Path(path).name)
         with suppress(ValueError):
-            place = Path(os.path.relpath(place, self.folder.resolve()))
+            place = Path(os.path.relpath(place, os.path.realpath(self.folder)))
         return place.as_posix()
 
 
@@ -71,18 +71,27 @@ def digest(value: Any) -> str:
 
 
 def checksum(paths: Iterable[Path]) -> str:
-    """One file's SHA-256, or for several files or a folder, that of their sorted SHA-256s."""
-    sums = []
-    for path in paths:
-        for file in path.iterdir() if path.is_dir() else [path]:
-            with file.open("rb") as stream:
-                sums.append(hashlib.file_digest(stream, "sha256").hexdigest())
-    return sums[0] if len(sums) == 1 else digest(sorted(sums))
+    """One file's SHA-256, or for several files or a folder, the SHA-256 of theirs.
+
+    It is empty for a file that is missing or unreadable, about which reading it says more.
+    """
+    sums = [_checksum_of(path) for path in paths]
+    return sums[0] if len(sums) == 1 else digest(sums)
 
 
 def write_text(path: Path, text: str) -> None:
     with atomic_file(path, overwrite=True) as partial:
         partial.write_bytes(text.encode(errors="replace"))
+
+
+def _checksum_of(path: Path) -> str:
+    try:
+        if path.is_dir():
+            return digest(sorted(map(_checksum_of, filter(Path.is_file, path.iterdir()))))
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError:
+        return ""
 
 
 def _load(file: Path) -> Record | None:

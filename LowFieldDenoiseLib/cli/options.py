@@ -24,6 +24,13 @@ def add_preset(command: ArgumentParser) -> None:
         "55mt-t1, 55mt-t2, 55mt-flair",
     )
     command.add_argument("--seed", type=int, default=0, metavar="N", help="of the noise")
+    command.add_argument(
+        "--planes",
+        type=int,
+        choices=(1, 2, 3),
+        default=1,
+        help="make a session: scans in this many planes, with movement between them",
+    )
 
 
 def add_device(command: ArgumentParser) -> None:
