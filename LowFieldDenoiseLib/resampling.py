@@ -99,7 +99,7 @@ def resample(volume: Volume, grid: Grid) -> Volume:
     check_grid(grid)
     source = AxisOrder.between(volume.grid, grid.ijk_to_ras).of_volume(volume)
     if source.grid.matches(grid):
-        return Volume(source.voxels, grid.ijk_to_ras, volume.metadata)
+        return volume.regridded(source.voxels, grid)
     new_to_old = np.linalg.solve(source.ijk_to_ras, grid.ijk_to_ras)
     steps = np.diag(new_to_old)[:3]
     drift_voxels = abs(new_to_old[:3, :3] - np.diag(steps)) @ grid.shape
@@ -111,7 +111,7 @@ def resample(volume: Volume, grid: Grid) -> Volume:
         voxels = apply_matrices(source.voxels, matrices)
     else:
         voxels = _resample_oblique(source, grid)
-    return Volume(voxels, grid.ijk_to_ras, volume.metadata)
+    return volume.regridded(voxels, grid)
 
 
 def coverage(source: Grid, grid: Grid) -> Array:

@@ -30,6 +30,6 @@ def write(volume: Image, path: AnyPath, *, overwrite: bool = False) -> None:
 
 def keeps_frame_of_reference(volume: Volume) -> bool:
     """Whether a viewer will lay this volume, written as DICOM, over its source."""
-    from .dicom.frame_of_reference import lies_on_source
+    from .dicom.frame_of_reference import file_in_same_frame
 
-    return lies_on_source(volume)
+    return file_in_same_frame(volume) is not None

@@ -20,7 +20,7 @@ from ...errors import LowFieldError
 from ...volume import LPS_TO_RAS, Array, AxisOrder, Volume
 from ..provenance import PRODUCT
 from ..shear import without_shear
-from .frame_of_reference import lies_on_source, own_frame_uid
+from .frame_of_reference import file_in_same_frame
 from .instance import Instance, as_list, frame_value, read_dataset, read_instance
 
 _CAUTION = "Research use only, not for diagnosis."
@@ -32,7 +32,7 @@ _ENOUGH_LEVELS = 1000
 _IDENTITY = (
     *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "AccessionNumber"),
     *("StudyInstanceUID", "StudyID", "StudyDate", "StudyTime", "ReferringPhysicianName"),
-    *("FrameOfReferenceUID", "PositionReferenceIndicator", "PatientPosition"),
+    "PatientPosition",
 )
 _CONTEXT = (
     *("IssuerOfPatientID", "PatientAge", "PatientSize", "PatientWeight", "StudyDescription"),
@@ -68,9 +68,7 @@ def derive(volume: Volume, note: str) -> DerivedSeries:
     for instance in instances:
         sources.setdefault((instance.study_uid, instance.series_uid), []).append(instance)
     common = _study_of(source)
-    if not lies_on_source(volume):
-        common.FrameOfReferenceUID = own_frame_uid(volume, instances[0].series_uid)
-        common.PositionReferenceIndicator = None
+    common.update(_frame_of_reference(volume, source))
     volume = without_shear(_sliced_like(volume, instances[0].frames[0].orientation_lps))
     ijk_to_lps = LPS_TO_RAS @ volume.ijk_to_ras
     spacing_mm = volume.spacing_mm
@@ -172,12 +170,25 @@ def _study_of(source: Dataset) -> Dataset:
     study.LossyImageCompression = valid_value(source, "LossyImageCompression") or "00"
     if "BodyPartExamined" not in study:
         study.BodyPartExamined = "BRAIN"
-    for keyword in ("StudyInstanceUID", "FrameOfReferenceUID"):
-        if not study.get(keyword):
-            # Not random, so that all outputs of one source share it.
-            seeds = [keyword, str(source.get("SeriesInstanceUID") or source.get("SOPInstanceUID"))]
-            setattr(study, keyword, uid.generate_uid(entropy_srcs=seeds))
+    study.StudyInstanceUID = study.StudyInstanceUID or _uid_for("StudyInstanceUID", source)
     return study
+
+
+def _frame_of_reference(volume: Volume, source: Dataset) -> Dataset:
+    if file := file_in_same_frame(volume):
+        fellow = read_dataset(file)
+        frame = fellow.get("FrameOfReferenceUID") or _uid_for("FrameOfReferenceUID", fellow)
+        landmark = fellow.get("PositionReferenceIndicator")
+    else:
+        corners_ras = sorted(np.rint(volume.grid.corners_ras * 100).astype(int).tolist())
+        frame, landmark = _uid_for(str(corners_ras), source), None
+    return item(FrameOfReferenceUID=frame, PositionReferenceIndicator=landmark)
+
+
+def _uid_for(purpose: str, source: Dataset) -> str:
+    """Not random, so that a result and its maps share it."""
+    series_uid = source.get("SeriesInstanceUID") or source.get("SOPInstanceUID")
+    return uid.generate_uid(entropy_srcs=[purpose, str(series_uid)])
 
 
 def _new_series(source: Dataset, processing: str, note: str) -> Dataset:

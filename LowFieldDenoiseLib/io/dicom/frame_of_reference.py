@@ -4,26 +4,23 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from pydicom import uid
-
 from ...volume import UNMOVED_CORNERS, Volume
 from ..protocol import ImageError
 from .stack import read_header
 
 
-def lies_on_source(volume: Volume) -> bool:
-    """Whether the anatomy is where the volume's DICOM files say."""
-    if UNMOVED_CORNERS in volume.metadata:
-        return volume.grid.fills(volume.metadata[UNMOVED_CORNERS])
-    # Another program read the files, and may have moved the scan or closed a gap in it.
-    files = [Path(file) for file in dict.fromkeys(volume.metadata.get("dicom_files", ()))]
-    try:
-        return bool(files) and volume.grid.fills(read_header(files).grid.corners_ras)
-    except ImageError:
-        return False
+def file_in_same_frame(volume: Volume) -> Path | None:
+    """A DICOM file that shows the anatomy where the volume does: its source, unless it has moved.
 
-
-def own_frame_uid(volume: Volume, source_series_uid: str) -> str:
-    """Not random, so that a moved result and its maps still overlay one another."""
-    corners_ras = sorted((volume.grid.corners_ras.round(2) + 0.0).tolist())
-    return uid.generate_uid(entropy_srcs=[source_series_uid, str(corners_ras)])
+    A volume that was aligned to another series names that one in `frame_dicom_files`.
+    """
+    aligned_to = volume.metadata.get("frame_dicom_files")
+    files = [Path(file) for file in aligned_to or volume.metadata.get("dicom_files", ())]
+    corners_ras = None if aligned_to else volume.metadata.get(UNMOVED_CORNERS)
+    if files and corners_ras is None:
+        # Another program may have read the files, and moved the scan or closed a gap in it.
+        try:
+            corners_ras = read_header(files).grid.corners_ras
+        except (ImageError, OSError):
+            return None
+    return files[0] if files and volume.grid.fills(corners_ras) else None
