@@ -26,6 +26,26 @@ def head_mask(voxels: Array) -> Array:
     return np.asarray(regions[1:-1, 1:-1, 1:-1] != regions[0, 0, 0])
 
 
+def head_outline(scan: Volume) -> tuple[Array, float]:
+    """Quickly, on 4 mm cells: all that lies between bright ones, and its mean brightness.
+
+    Taking in what lies between keeps the brain when its fluid or the scalp far outshines it.
+    """
+    cells = average_resize(scan.voxels, scan.grid.respaced(np.maximum(scan.spacing_mm, 4)).shape)
+    ceiling = np.percentile(cells[cells >= min(cells.mean(dtype=float), cells.max())], 97)
+    otsu = otsu_threshold(np.minimum(cells, ceiling))
+    # Noise lifts the air, by up to a third of the head's brightness.
+    air = np.percentile(cells, 5)
+    bright = cells >= min((air + otsu) / 2 if air < 0.7 * otsu else otsu / 2, cells.max())
+    spans = [
+        np.logical_or.accumulate(bright, axis)
+        & np.flip(np.logical_or.accumulate(np.flip(bright, axis), axis), axis)
+        for axis in range(3)
+    ]
+    outline = np.sum(spans, axis=0) >= 2
+    return outline, max(float(cells[outline].mean(dtype=float)), 1e-30)
+
+
 def brain_mask(t1_scan: Volume, head: Array) -> Array:
     """A rough brain: the largest body of tissue that survives cutting every thin bridge."""
     from scipy import ndimage

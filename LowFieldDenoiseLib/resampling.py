@@ -4,32 +4,44 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from math import prod
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .limits import check_grid
 from .volume import Array, AxisOrder, Grid, Volume
 
+# A numpy array, or a PyTorch tensor whose last three axes are space.
+Voxels = TypeVar("Voxels", bound=Any)
+
 _BAND_ROWS = 32
 
 
-def apply_matrices(voxels: Array, matrices: Sequence[Array | None]) -> Array:
+def apply_matrices(voxels: Voxels, matrices: Sequence[Array | None]) -> Voxels:
     """Multiplies each axis by its (new size, old size) matrix; None leaves the axis alone."""
     present = [(axis, matrix) for axis, matrix in enumerate(matrices) if matrix is not None]
     # Shrinking first and growing last keeps the intermediate arrays small.
     for axis, matrix in sorted(present, key=lambda item: item[1].shape[0] / item[1].shape[1]):
-        weights = matrix.astype(np.float32, copy=False)
-        voxels = np.ascontiguousarray(voxels, dtype=np.float32)
-        shape = (*voxels.shape[:axis], len(weights), *voxels.shape[axis + 1 :])
-        old = voxels.reshape(prod(shape[:axis]), -1, prod(shape[axis + 1 :]))
-        new = np.empty((len(old), len(weights), old.shape[2]), np.float32)
-        for rows, columns in _bands(weights):
-            if axis == 2:
-                np.matmul(old[:, columns, 0], weights[rows, columns].T, out=new[:, rows, 0])
-            else:
-                np.matmul(weights[rows, columns], old[:, columns], out=new[:, rows])
-        voxels = new.reshape(shape)
+        multiply = _multiply_array if isinstance(voxels, np.ndarray) else _multiply_tensor
+        voxels = multiply(matrix.astype(np.float32, order="C"), voxels, axis)
     return voxels
+
+
+def _multiply_array(matrix: Array, voxels: Any, axis: int) -> Any:
+    voxels = np.ascontiguousarray(voxels, dtype=np.float32)
+    shape = (*voxels.shape[:axis], len(matrix), *voxels.shape[axis + 1 :])
+    old = voxels.reshape(prod(shape[:axis]), -1, prod(shape[axis + 1 :]))
+    new = np.empty((len(old), len(matrix), old.shape[2]), np.float32)
+    for rows, columns in _bands(matrix):
+        if axis == 2:
+            np.matmul(old[:, columns, 0], matrix[rows, columns].T, out=new[:, rows, 0])
+        else:
+            np.matmul(matrix[rows, columns], old[:, columns], out=new[:, rows])
+    return new.reshape(shape)
+
+
+def _multiply_tensor(matrix: Array, voxels: Any, axis: int) -> Any:
+    return (voxels.swapaxes(axis - 3, -1) @ voxels.new_tensor(matrix.T)).swapaxes(axis - 3, -1)
 
 
 def _bands(matrix: Array) -> Iterator[tuple[slice, slice]]:
@@ -116,12 +128,26 @@ def resample(volume: Volume, grid: Grid) -> Volume:
 
 def coverage(source: Grid, grid: Grid) -> Array:
     """Which voxels of `grid` have their centre inside the field of view of `source`."""
+    inside = np.ones(grid.shape, bool)
+    for places, size in zip(_places(source, grid), source.shape, strict=True):
+        inside &= _inside(places, size)
+    return inside
+
+
+def nearest(voxels: Array, source: Grid, grid: Grid) -> Array:
+    """For each voxel of `grid`, that of `source` in which its centre lies, or else zero."""
+    index = (
+        np.clip(places + 1.5, 0, size + 1).astype(np.int32)
+        for places, size in zip(_places(source, grid), source.shape, strict=True)
+    )
+    return np.asarray(np.pad(voxels, 1)[tuple(index)])
+
+
+def _places(source: Grid, grid: Grid) -> Iterator[Array]:
+    """Where the centres of `grid` fall along each axis of `source`."""
     new_to_old = np.linalg.solve(source.ijk_to_ras, grid.ijk_to_ras).astype(np.float32)
     i, j, k = np.ix_(*(np.arange(size, dtype=np.float32) for size in grid.shape))
-    inside = np.ones(grid.shape, bool)
-    for row, size in zip(new_to_old, source.shape, strict=False):
-        inside &= _inside(row[0] * i + row[1] * j + row[3] + row[2] * k, size)
-    return inside
+    return (row[0] * i + row[1] * j + row[3] + row[2] * k for row in new_to_old[:3])
 
 
 def overlap(first: Grid, second: Grid) -> bool:

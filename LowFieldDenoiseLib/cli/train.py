@@ -24,6 +24,7 @@ def add_arguments(command: ArgumentParser) -> None:
     add("--high-field", required=True, help="clean scans", **folders)  # type: ignore[arg-type]
     add("--low-field", help="real scans: aligned pairs for dae, any for cyclegan", **folders)  # type: ignore[arg-type]
     add("--validation", help="clean scans of other subjects; default: hold some out", **folders)  # type: ignore[arg-type]
+    add("--labels", help="label maps to paint heads of any contrast from", **folders)  # type: ignore[arg-type]
     add("--out", required=True, metavar="FOLDER", help="the model folder to make")
     add("--init", metavar="MODEL", help="start from this model")
     add("--recipe", metavar="FILE", help="settings in a TOML file, or 'paper'")
@@ -52,7 +53,7 @@ def add_arguments(command: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from ..training.settings import Settings
 
-    names = ["high_field", "low_field", "validation", "out", "init", "recipe", "device"]
+    names = ["high_field", "low_field", "validation", "labels", "out", "init", "recipe", "device"]
     arguments = {
         name: getattr(options, name) for name in names + [f.name for f in fields(Settings)]
     }

@@ -1,39 +1,104 @@
-"""Turning any scan into what the networks see: white noise, a fine grid, a mean of 1."""
+"""From scans, as they are stored, to a network's inputs. Nothing is cut or filtered."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..models.inputs import NetworkInput
-from ..resampling import apply_matrices, sinc_matrix, voxel_centres
-from ..volume import Array
-from .profile import ScanProfile
+from ..head import TARGET_SPACING_MM
+from ..limits import check_grid
+from ..models.inputs import NetworkInput, coverage_shape, no_coverage
+from ..resampling import nearest, voxel_centres
+from ..simulation.operator import slice_axis
+from ..volume import Array, AxisOrder, Grid, Volume
+from .least_squares import Measurement, least_squares
+from .noise import Levels, measure, texture
 
-# The largest conditions that training covers; beyond them a network could do anything.
-_LARGEST_CONDITIONS = (0.4, 0.4, 8.0, 8.0, 8.0)
-_THINNEST_SLICE_VOXELS = 2.5
+# Detail at this voxel size, a Swoop's in its plane, counts as 1 in a map of coverage.
+_FINE_VOXEL = 1.6
 
 
-def prepare(voxels: Array, profile: ScanProfile, shape: tuple[int, ...]) -> NetworkInput:
-    """Undoes the scanner's filter and zero filling, and sinc-interpolates to `shape`."""
-    matrices = [
-        None if old == new and band.is_whole(old)
-        else sinc_matrix(old, new, 1 / band.usable_gains[:new])
-        for old, new, band in zip(voxels.shape, shape, profile.bands, strict=True)
-    ]  # fmt: skip
-    image = apply_matrices(voxels / np.float32(profile.brightness), matrices)
-    voxel_sizes = [max(n / band.usable, 1) for n, band in zip(shape, profile.bands, strict=True)]
-    noise = np.array([profile.white_noise, profile.noise]) / profile.brightness
-    angle = 2 * np.pi * voxel_centres(voxels.shape[2], shape[2])
-    has_slices = (
-        profile.bands[2].usable == voxels.shape[2] and voxel_sizes[2] >= _THINNEST_SLICE_VOXELS
-    )
-    conditions = np.minimum([*noise, *voxel_sizes], _LARGEST_CONDITIONS).astype(np.float32)
-    return replace(
-        NetworkInput.of_clean(image),
-        noise=conditions[:1],
-        voxel_size=conditions[2:],
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """`given` lies on `grid`, in units of `levels.brightness`. `scan` is the first scan.
+
+    The axes of both are in RAS order, except that slices stack along the last.
+    """
+
+    given: NetworkInput
+    grid: Grid
+    scan: Volume
+    levels: Levels
+
+
+def output_grid(scan: Grid) -> Grid:
+    """1 mm over the same field of view. An axis that is already finer keeps its spacing."""
+    grid = scan.respaced(np.minimum(scan.spacing_mm, TARGET_SPACING_MM))
+    check_grid(grid, "The 1 mm result")
+    return grid
+
+
+def prepare(
+    measurements: Sequence[Measurement],
+    *,
+    resolution_mm: Sequence[float] | None = None,
+    brightness: float | None = None,
+) -> Prepared:
+    """`resolution_mm`, in RAS order, overrides the header, and `brightness` the head's mean."""
+    first, *others = measurements
+    upright = AxisOrder.to_ras(first.volume.grid).of_volume(first.volume)
+    voxel_mm = upright.spacing_mm if resolution_mm is None else np.array(resolution_mm, float)
+    across = slice_axis(voxel_mm)
+    last = slice_axis(_softness(upright)) if across is None else across
+    axes = tuple(sorted(range(3), key=lambda axis: axis == last))
+    scan, voxel_mm = AxisOrder(axes, (False,) * 3).of_volume(upright), voxel_mm[list(axes)]
+    grid, levels = output_grid(scan.grid), measure(scan)
+    levels = replace(levels, brightness=brightness or levels.brightness)
+    image = least_squares(measurements, grid) / np.float32(levels.brightness)
+    angle = 2 * np.pi * voxel_centres(scan.voxels.shape[2], grid.shape[2])
+    # A scan that was resampled no longer shows where its slices lay.
+    has_slices = across is not None and np.isclose(voxel_mm[2], scan.spacing_mm[2], rtol=0.1)
+    coverage = _coverage(first, others, grid)
+    head_cells = np.argwhere(levels.outline)[::7] * coverage.shape[1:] // levels.outline.shape
+    given = NetworkInput(
+        image=image,
         slice_phase=np.array([np.cos(angle), np.sin(angle)], np.float32) * has_slices,
+        coverage=coverage,
+        voxel_size=np.maximum(voxel_mm / grid.spacing_mm, 1).astype(np.float32),
+        other_scans=coverage[:, *head_cells.T].mean(axis=1),
+        noise=np.array([1 / levels.snr], np.float32),
+        texture=texture(image, levels.outline),
     )
+    return Prepared(given, grid, scan, levels)
+
+
+def _softness(scan: Volume) -> Array:
+    """Each axis's want of fine detail, which shows the slices of a scan that was resampled."""
+    bends = []
+    for axis in range(3):
+        lines = np.moveaxis(scan.voxels, axis, -1)[::4, ::4]
+        bends.append(abs(np.diff(lines, 2)).sum(dtype=float) / lines.size)
+    return np.asarray(scan.spacing_mm / np.maximum(bends, 1e-30))
+
+
+def _cells(grid: Grid) -> Grid:
+    cell_to_voxel = np.diag([2.0, 2, 2, 1])
+    cell_to_voxel[:3, 3] = 0.5
+    return Grid(coverage_shape(grid.shape)[1:], grid.ijk_to_ras @ cell_to_voxel)
+
+
+def _coverage(first: Measurement, others: Sequence[Measurement], grid: Grid) -> Array:
+    if not others:
+        return no_coverage(grid.shape)
+    total = np.zeros(coverage_shape(grid.shape), np.float32)
+    for other in others:
+        scan = other.volume.grid
+        density = other.weight / np.max(first.weight) * first.voxel_mm3 / other.voxel_mm3
+        steps = np.linalg.solve(grid.ijk_to_ras, scan.ijk_to_ras)[:3, :3]
+        sizes = np.linalg.norm(steps, axis=0)
+        detail = (steps / sizes) ** 2 @ (_FINE_VOXEL / np.maximum(sizes, 1)) ** 2
+        here = nearest(np.broadcast_to(np.float32(density), scan.shape), scan, _cells(grid))
+        total += np.multiply.outer(np.array([1, *detail], np.float32), here)
+    return np.log1p(total, out=total)

@@ -12,7 +12,7 @@ from .. import __version__
 from ..errors import LowFieldError
 from ..head import head_mask
 from ..limits import check_grid
-from ..volume import AxisOrder, Volume
+from ..volume import Array, AxisOrder, Volume
 from .contrast import at_low_field
 from .presets import PRESETS, Preset
 
@@ -31,27 +31,42 @@ def simulate(
     whatever the order of the voxel axes.
     """
     chosen = choose_preset(preset, snr=snr, spacing_mm=spacing_mm)
-    acquisition = chosen.acquisition
-    if seed < 0:
-        raise LowFieldError(f"The seed must be zero or more, not {seed}.")
-    order = AxisOrder.to_ras(volume.grid)
-    high = order.of_volume(volume)
-    grid = acquisition.stored_grid(high.grid)
+    acquisition, order = chosen.acquisition, AxisOrder.to_ras(volume.grid)
+    grid = acquisition.stored_grid(order.of_grid(volume.grid))
     check_grid(grid, "The simulated scan")
-    anatomy = np.ascontiguousarray(high.voxels)
-    head = head_mask(anatomy)
-    if chosen.sequence:
-        anatomy = at_low_field(high, head, chosen.sequence)
-    head_mean = float(anatomy[head].mean())
-    voxels = acquisition.scan(
-        anatomy, high.grid, head=head, head_mean=head_mean, rng=np.random.default_rng(seed)
-    )
+    rng = _generator(seed)
+    anatomy, head = _in_contrast(order.of_volume(volume), chosen)
+    head_mean = float(anatomy.voxels[head].mean())
+    voxels = acquisition.scan(anatomy.voxels, anatomy.grid, head=head, head_mean=head_mean, rng=rng)
     metadata = {
         **volume.metadata,
         "processing": f"LowFieldDenoise {__version__} simulated",
         "noise_sigma": head_mean / acquisition.snr,
     }
     return order.inverse().of_volume(Volume(voxels, grid.ijk_to_ras, metadata))
+
+
+def ground_truth(volume: Volume, *, preset: str | Preset = "paper", seed: int = 0) -> Volume:
+    """What `simulate` scans with this seed: the volume in the preset's contrast and shading."""
+    chosen, order = choose_preset(preset), AxisOrder.to_ras(volume.grid)
+    if not (chosen.sequence or chosen.acquisition.coil_unevenness):
+        return volume
+    anatomy, _ = _in_contrast(order.of_volume(volume), chosen)
+    shaded = chosen.acquisition.shaded(anatomy.voxels, anatomy.grid, _generator(seed))
+    return order.inverse().of_volume(anatomy.with_voxels(shaded))
+
+
+def _in_contrast(high: Volume, preset: Preset) -> tuple[Volume, Array]:
+    voxels = np.ascontiguousarray(high.voxels)
+    head = head_mask(voxels)
+    changed = at_low_field(high, head, preset.sequence) if preset.sequence else voxels
+    return high.with_voxels(changed), head
+
+
+def _generator(seed: int) -> np.random.Generator:
+    if seed < 0:
+        raise LowFieldError(f"The seed must be zero or more, not {seed}.")
+    return np.random.default_rng(seed)
 
 
 def choose_preset(

@@ -1,43 +1,45 @@
-"""The one model of a scanner, shared by simulation, training and the checks on a result."""
+"""A scanner's protocol: the operator, then noise, then what the scanner does to the image."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
 from ..errors import LowFieldError
 from ..head import dilate
-from ..resampling import apply_matrices, average_matrix, average_resize, sinc_matrix, voxel_centres
+from ..resampling import Voxels, apply_matrices, average_resize, sinc_matrix
 from ..volume import Array, Grid
+from .filters import FILTERS
+from .noise import complex_noise, uneven_gain
+from .operator import Operator, Profile, axis_profiles, slice_axis
 
-Sampling = Literal["linear", "kspace", "box", "gaussian"]
 Triple = tuple[float, float, float]
-
-_SLICE_TO_PLANE_RATIO = 1.75
 
 
 @dataclass(frozen=True, kw_only=True)
 class Acquisition:
-    """How a scan is sampled and how noisy it is.
+    """How a scan is sampled, how noisy it is, and how it is processed.
 
-        scan = | zero_fill(filter(sample(coil x anatomy) + complex noise)) |
+        scan = denoise(| zero_fill(taper(sample(coil x anatomy) + complex noise)) |)
 
-    `snr` is the head's mean over the standard deviation of each noise channel in the stored image.
+    `snr` is the head's mean over the standard deviation of each noise channel before denoising.
     `taper` filters k-space on each axis (0: none, 0.92: Hamming, 1: Hann). The two kinds of
     unevenness are the spread of the logarithm of the coil's gain and of the noise's level.
+    `denoiser` names one of the FILTERS.
     """
 
     spacing_mm: Triple
     snr: float
-    sampling: Sampling = "kspace"
-    slice_profile: Sampling = "box"
+    sampling: Profile = "kspace"
+    slice_profile: Profile = "box"
     stored_spacing_mm: Triple | None = None
     taper: Triple = (0.0, 0.0, 0.0)
     coil_unevenness: float = 0.0
     noise_unevenness: float = 0.0
+    denoiser: str | None = None
+    denoiser_strength: float = 1.0
     masks_air: bool = False
 
     def __post_init__(self) -> None:
@@ -45,6 +47,8 @@ class Acquisition:
             raise LowFieldError(f"Spacing must be three positive sizes, not {self.spacing_mm}.")
         if not self.snr > 0:
             raise LowFieldError(f"SNR must be positive, not {self.snr}.")
+        if self.denoiser not in (None, *FILTERS):
+            raise LowFieldError(f"The denoiser must be one of {', '.join(FILTERS)}.")
 
     def transposed(self, axes: Sequence[int] | Array) -> Acquisition:
         def reordered(values: Triple) -> Triple:
@@ -60,89 +64,60 @@ class Acquisition:
     def slices_last(self) -> Acquisition:
         return self.transposed(np.argsort(self.spacing_mm, kind="stable"))
 
-    def acquired_grid(self, anatomy: Grid) -> Grid:
-        return anatomy.respaced(self.spacing_mm)
+    def acquired_grid(self, view: Grid) -> Grid:
+        return view.respaced(self.spacing_mm)
 
-    def stored_grid(self, anatomy: Grid) -> Grid:
+    def stored_grid(self, view: Grid) -> Grid:
         stored_mm = self.stored_spacing_mm or self.spacing_mm
-        return anatomy.respaced(np.minimum(stored_mm, self.spacing_mm))
+        return view.respaced(np.minimum(stored_mm, self.spacing_mm))
 
-    def signal(self, anatomy: Array, grid: Grid) -> Array:
-        """The noise-free scan, on `stored_grid`."""
-        acquired = apply_matrices(anatomy, self.sampling_matrices(grid))
-        return apply_matrices(acquired, self._reconstruction(grid))
+    def operator(self, anatomy: Grid, view: Grid | None = None) -> Operator:
+        """Onto the acquired grid. `view` is the field of view, if that is not the anatomy's."""
+        profiles = axis_profiles(self.spacing_mm, self.sampling, self.slice_profile)
+        return Operator(anatomy, self.acquired_grid(view or anatomy), profiles)
 
-    def sampling_matrices(self, anatomy: Grid) -> list[Array | None]:
-        thick = slice_axis(self.spacing_mm)
-        sizes = zip(anatomy.shape, self.acquired_grid(anatomy).shape, strict=True)
-        return [
-            _sampling_matrix(self.slice_profile if axis == thick else self.sampling, old, new)
-            for axis, (old, new) in enumerate(sizes)
-        ]
-
-    def scan(
-        self, anatomy: Array, grid: Grid, *, head: Array, head_mean: float, rng: np.random.Generator
-    ) -> Array:
-        """The magnitude image, on `stored_grid`. `head` is a mask on the anatomy's grid."""
-        if self.coil_unevenness:
-            anatomy = anatomy * uneven_gain(grid, self.coil_unevenness, rng)
-        acquired = self.acquired_grid(grid)
-        level: float | Array = float(head_mean / self.snr / self.noise_gain)
-        if self.noise_unevenness:
-            level = level * uneven_gain(acquired, self.noise_unevenness, rng)
-        reconstruction = self._reconstruction(grid)
-        real, imaginary = (
-            apply_matrices(level * rng.standard_normal(acquired.shape, np.float32), reconstruction)
-            for _ in range(2)
-        )
-        magnitude = np.hypot(self.signal(anatomy, grid) + real, imaginary)
-        if self.masks_air:
-            magnitude *= dilate(average_resize(head.astype(np.float32), magnitude.shape) > 0.1, 1)
-        return np.asarray(magnitude)
-
-    @property
-    def noise_gain(self) -> float:
-        """The root mean square of the filter's gains, by which it lowers the noise."""
-        return float(np.sqrt(np.prod([1 - t + 3 * t**2 / 8 for t in self.taper])))
-
-    def _reconstruction(self, anatomy: Grid) -> list[Array | None]:
-        acquired, stored = self.acquired_grid(anatomy).shape, self.stored_grid(anatomy).shape
-        return [
-            sinc_matrix(old, new, filter_gains(np.arange(old) / old, taper))
+    def reconstructed(self, samples: Voxels, view: Grid) -> Voxels:
+        """Tapered and zero-filled, from the acquired grid to the stored one."""
+        acquired, stored = self.acquired_grid(view).shape, self.stored_grid(view).shape
+        matrices = [
+            sinc_matrix(old, new, 1 - taper * np.sin(np.pi / 2 * np.arange(old) / old) ** 2)
             if taper or old != new
             else None
             for old, new, taper in zip(acquired, stored, self.taper, strict=True)
         ]
+        return apply_matrices(samples, matrices)
 
+    def noise(self, view: Grid, head_mean: float, rng: np.random.Generator) -> Array:
+        """Both channels, on the stored grid."""
+        taper_gain = np.sqrt(np.prod([1 - t + 3 * t**2 / 8 for t in self.taper]))
+        level = float(head_mean / self.snr / taper_gain)
+        channels = complex_noise(self.acquired_grid(view), level, self.noise_unevenness, rng)
+        return np.stack([self.reconstructed(channel, view) for channel in channels])
 
-def slice_axis(spacing_mm: Sequence[float] | Array) -> int | None:
-    """The axis whose voxels are thick enough, beside the other two, to be slices."""
-    _, middle, thickest = sorted(spacing_mm)
-    return int(np.argmax(spacing_mm)) if thickest >= _SLICE_TO_PLANE_RATIO * middle else None
+    def shaded(self, anatomy: Array, grid: Grid, rng: np.random.Generator) -> Array:
+        if not self.coil_unevenness:
+            return anatomy
+        return np.asarray(anatomy * uneven_gain(grid, self.coil_unevenness, rng))
 
-
-def filter_gains(frequencies: Array, taper: float | Array) -> Array:
-    """1 - taper sin^2(pi f / 2), with f as a fraction of the highest frequency acquired."""
-    return np.asarray((1 - taper * np.sin(np.pi / 2 * frequencies) ** 2) * (frequencies < 1))
-
-
-def uneven_gain(grid: Grid, unevenness: float, rng: np.random.Generator) -> Array:
-    """A smooth field around 1 that changes over about 10 cm."""
-    gain = np.ones((1, 1, 1), np.float32)
-    for axis, (size, spacing_mm) in enumerate(zip(grid.shape, grid.spacing_mm, strict=True)):
-        phase = (np.arange(size) + 0.5) * spacing_mm * 2 * np.pi / 250 + rng.uniform(0, 2 * np.pi)
-        profile = np.exp(unevenness * np.sqrt(2 / 3) * np.sin(phase)).astype(np.float32)
-        gain = gain * profile.reshape([-1 if other == axis else 1 for other in range(3)])
-    return gain
-
-
-def _sampling_matrix(sampling: Sampling, old_size: int, new_size: int) -> Array | None:
-    if old_size == new_size:
-        return None
-    if sampling == "kspace":
-        return sinc_matrix(old_size, new_size)
-    centres, width = voxel_centres(old_size, new_size), max(old_size / new_size, 1)
-    if sampling == "gaussian":
-        weights = 0.5 ** ((2 * (centres[:, None] - np.arange(old_size)) / width) ** 2)
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
-    return average_matrix(old_size, centres, width if sampling == "box" else 1)
+    def scan(
+        self,
+        anatomy: Array,
+        grid: Grid,
+        *,
+        head: Array,
+        head_mean: float,
+        rng: np.random.Generator,
+        view: Grid | None = None,
+    ) -> Array:
+        """The magnitude image, on the `stored_grid` of the view. `head` is a mask on `grid`."""
+        view = view or grid
+        samples = self.operator(grid, view).forward(self.shaded(anatomy, grid, rng))
+        real, imaginary = self.noise(view, head_mean, rng)
+        magnitude = np.hypot(self.reconstructed(samples, view) + real, imaginary)
+        if self.denoiser and self.snr < np.inf:
+            axes = [axis for axis in range(3) if axis != slice_axis(self.spacing_mm)]
+            noise = float(head_mean / self.snr)
+            magnitude = FILTERS[self.denoiser](magnitude, axes, noise, self.denoiser_strength)
+        if self.masks_air:
+            magnitude *= dilate(average_resize(head.astype(np.float32), magnitude.shape) > 0.1, 1)
+        return np.asarray(magnitude, np.float32)

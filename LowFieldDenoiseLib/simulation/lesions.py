@@ -36,8 +36,13 @@ def sphere(shape: tuple[int, ...], centre: Array, diameter: float, contrast: flo
 def random_lesion(shape: tuple[int, ...], centre: Array, rng: np.random.Generator) -> Lesion:
     """A bright or dark blob 3 to 24 voxels across, mostly small: round, long, lobed or a ring."""
     radius = 1.5 * 8 ** (rng.random() ** 1.7)
-    box, offsets = _surroundings(shape, centre + rng.uniform(-0.5, 0.5, 3), 1.8 * radius + 1)
+    is_rod = radius < 2.5 and rng.random() < 0.35
+    reach = (4 if is_rod else 1.8) * radius + 1
+    box, offsets = _surroundings(shape, centre + rng.uniform(-0.5, 0.5, 3), reach)
     stretch = np.eye(3) + rng.normal(0, rng.uniform(0, 0.25), (3, 3))
+    if is_rod:
+        direction = rng.standard_normal(3)
+        stretch -= rng.uniform(0.5, 0.75) * np.outer(direction, direction) / (direction @ direction)
     depth = radius - np.linalg.norm(offsets @ stretch.astype(np.float32), axis=-1)
     lobes = sinc_resize(rng.standard_normal((4, 4, 4), np.float32), depth.shape)
     depth += rng.uniform(0, 0.25) * radius * lobes
@@ -45,7 +50,10 @@ def random_lesion(shape: tuple[int, ...], centre: Array, rng: np.random.Generato
     fraction = np.clip(depth / edge_width + 0.5, 0, 1)
     if radius > 4 and rng.random() < 0.25:
         fraction -= rng.uniform(0.5, 1) * np.clip(depth - rng.uniform(1.5, 3), 0, 1)
-    contrast = rng.triangular(0.1, 0.25, 0.65) * rng.choice([-1, 1])
+    contrast = rng.triangular(0.08, 0.22, 0.65) * rng.choice([-1, 1])
+    if contrast > 0 and rng.random() < 0.15:
+        # As oedema and plaques are in T2 and FLAIR.
+        contrast *= 3
     return Lesion(box, fraction.astype(np.float32), float(contrast))
 
 

@@ -25,6 +25,7 @@ def train(
     out: AnyPath,
     low_field: Places | None = None,
     validation: Places | None = None,
+    labels: Places | None = None,
     init: ModelName | None = None,
     recipe: AnyPath | None = None,
     device: str = "auto",
@@ -50,7 +51,7 @@ def train(
         raise LowFieldError(
             f"{folder} already holds a model. Choose another folder; --init {folder} trains it on."
         )
-    sources = Sources(*map(list_sources, (high_field, low_field, validation)))
+    sources = Sources(*map(list_sources, (high_field, low_field, validation, labels)))
     if not sources.high:
         raise LowFieldError("Training needs high-field scans.")
 

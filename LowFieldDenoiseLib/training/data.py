@@ -16,7 +16,8 @@ from ..inference.screening import NotMriError, check_is_mri
 from ..io import read
 from ..volume import Volume
 from .examples.cohort import Cohort, Subject
-from .examples.pairs import SIMULATED_SHARE, Pair, simulated_pair
+from .examples.label_maps import LabelMap
+from .examples.pairs import PATCHES_PER_BLOCK, SIMULATED_SHARE, Pair, simulated_pairs
 from .examples.real_scans import RealScan
 from .examples.store import stored
 from .examples.unpaired import Unpaired, unpaired_example
@@ -24,7 +25,7 @@ from .run.validation import Validator
 from .settings import Settings
 from .sources import Source, Sources, held_out_subjects, partner
 
-Prepared = TypeVar("Prepared", Subject, RealScan)
+Prepared = TypeVar("Prepared", Subject, RealScan, LabelMap)
 
 _MOST_VALIDATION_SCANS = 4
 
@@ -49,6 +50,9 @@ def gather(settings: Settings, sources: Sources, cache: Path) -> TrainingData:
         )
 
     low = _prepare(RealScan, sources.low, cache / "low", real_scan)
+    labels = _prepare(
+        LabelMap, sources.labels, cache / "labels", lambda _, volume: LabelMap.from_volume(volume)
+    )
     held_out: set[str] = set()
     if sources.validation:
         unseen = _prepare(
@@ -73,7 +77,9 @@ def gather(settings: Settings, sources: Sources, cache: Path) -> TrainingData:
     real = [low[source] for source in low if source.subject not in held_out]
     unseen_pairs = [low[source] for source in low if is_paired and source.subject in held_out]
     if settings.kind == "dae":
-        draw: Callable[..., Any] = partial(_draw_pair, Cohort(list(training.values())), real)
+        draw: Callable[..., Any] = partial(
+            _draw_pair, Cohort(list(training.values()), list(labels.values())), real
+        )
     else:
         draw = partial(_draw_unpaired, *_sides(training, bool(low)), real or list(low.values()))
     validated = _spread(list((unseen or training).values()))
@@ -98,7 +104,8 @@ def _prepare(
     def read_and_make(source: Source) -> Prepared:
         try:
             scan = read(source.path)
-            check_is_mri(scan)
+            if kind is not LabelMap:
+                check_is_mri(scan)
             return make(source, scan)
         except LowFieldError as error:
             reason = str(error).replace(str(source.path), "It")
@@ -141,11 +148,12 @@ def _sides(training: Mapping[Source, Subject], has_real: bool) -> tuple[Cohort, 
 
 def _draw_pair(
     cohort: Cohort, real: Sequence[RealScan], settings: Settings, rng: np.random.Generator
-) -> Pair:
+) -> list[Pair]:
     # Simulated pairs are where a network meets lesions.
     if real and rng.random() > SIMULATED_SHARE:
-        return real[int(rng.integers(len(real)))].random_pair(settings.patch_mm, rng)
-    return simulated_pair(cohort.draw(rng), settings.patch_mm, settings.scanner, rng)
+        chosen = rng.integers(len(real), size=PATCHES_PER_BLOCK)
+        return [real[index].random_pair(settings.patch_mm, rng) for index in chosen]
+    return simulated_pairs(cohort.draw(rng), settings.patch_mm, settings.scanner, rng)
 
 
 def _draw_unpaired(

@@ -42,10 +42,11 @@ class Sources:
     high: Sequence[Source]
     low: Sequence[Source]
     validation: Sequence[Source]
+    labels: Sequence[Source] = ()
 
     def fingerprint(self) -> str:
         """Tells one set of scans from another without recording their names."""
-        groups = self.high, self.low, self.validation
+        groups = self.high, self.low, self.validation, *([self.labels] if self.labels else [])
         listing = [[(item.name, item.path.stat().st_size) for item in group] for group in groups]
         return hashlib.sha256(repr(listing).encode()).hexdigest()[:16]
 

@@ -4,41 +4,54 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count, islice
 from typing import Generic, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ...inference.preparation import NetworkInput
+from ...models.inputs import NetworkInput
 from ...volume import Array
+from .pairs import PATCHES_PER_BLOCK
 
 Example = TypeVar("Example")
+
+_BLOCKS_PER_ROUND = 12
 
 
 @dataclass(frozen=True)
 class Examples(Generic[Example]):
-    draw: Callable[[np.random.Generator], Example]
+    """`draw` gives the patches of one block. Each round of blocks is dealt out in turn."""
+
+    draw: Callable[[np.random.Generator], Sequence[Example]]
     batch_size: int
     seed: tuple[int, ...]
 
-    def batch(self, step: int) -> list[Example]:
-        """Depends on the step alone, so a resumed run sees what an unbroken one would."""
-        rng = np.random.default_rng([*self.seed, step])
-        return [self.draw(rng) for _ in range(self.batch_size)]
-
     def batches(self, first_step: int) -> Generator[list[Example], None, None]:
-        workers = min(max((os.cpu_count() or 1) // 2, 1), 8)
-        steps = count(first_step)
-        with ThreadPoolExecutor(workers) as pool:
-            ahead = deque(pool.submit(self.batch, next(steps)) for _ in range(workers))
-            for step in steps:
-                ahead.append(pool.submit(self.batch, step))
-                yield ahead.popleft().result()
+        """Each depends on its step alone, so a resumed run sees what an unbroken one would."""
+        done, skipped = divmod(first_step * self.batch_size, _BLOCKS_PER_ROUND * PATCHES_PER_BLOCK)
+        pool = ThreadPoolExecutor(min(max((os.cpu_count() or 1) // 2, 1), 8))
+        try:
+            examples = islice(chain.from_iterable(self._rounds(done, pool)), skipped, None)
+            while True:
+                yield list(islice(examples, self.batch_size))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _rounds(self, first: int, pool: ThreadPoolExecutor) -> Iterator[Iterator[Example]]:
+        started = (
+            pool.submit(self.draw, np.random.default_rng([*self.seed, number]))
+            for number in count(first * _BLOCKS_PER_ROUND)
+        )
+        ahead = deque(islice(started, _BLOCKS_PER_ROUND))
+        while True:
+            ahead.extend(islice(started, _BLOCKS_PER_ROUND))
+            blocks = [ahead.popleft().result() for _ in range(_BLOCKS_PER_ROUND)]
+            yield chain.from_iterable(zip(*blocks, strict=True))
 
 
 def stack(arrays: Sequence[Array], device: torch.device) -> Tensor:
@@ -49,16 +62,8 @@ def stack_images(images: Sequence[Array], device: torch.device) -> Tensor:
     return stack(images, device)[:, None]
 
 
-def stack_inputs(
-    inputs: Sequence[NetworkInput], device: torch.device
-) -> tuple[Tensor, Tensor, Tensor]:
-    return (
-        stack_images([given.image for given in inputs], device),
-        stack([given.conditions for given in inputs], device),
-        stack([given.slice_phase for given in inputs], device),
-    )
-
-
-def stack_lesions(maps: Sequence[Array], device: torch.device) -> Tensor:
-    most = max(1, *(len(lesions) for lesions in maps))
-    return stack([np.pad(m, [(0, most - len(m)), (0, 0), (0, 0), (0, 0)]) for m in maps], device)
+def stack_inputs(inputs: Sequence[NetworkInput], device: torch.device) -> dict[str, Tensor]:
+    """A network's keyword arguments."""
+    arrays = [given.arrays() for given in inputs]
+    tensors = {name: stack([each[name] for each in arrays], device) for name in arrays[0]}
+    return {**tensors, "image": tensors["image"][:, None]}

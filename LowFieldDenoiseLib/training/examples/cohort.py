@@ -8,14 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...head import as_reference, erode, head_mask
-from ...inference.estimation import estimate_profile
+from ...inference.noise import measure
 from ...simulation.contrast import tissue_levels
 from ...volume import Array, AxisOrder, Volume
+from .label_maps import LabelMap
 from .patches import patch_centres
 
 # A bare brain is about 1.5 litres and has exact zeros around it; a head is half as much again.
 _LARGEST_BRAIN_MM3 = 2.3e6
-_AMPLE_SNR = 30
+_AMPLE_SNR = 25
+_LABEL_MAP_SHARE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,6 @@ class Subject:
         voxels = reference.voxels / reference.voxels[head].mean()
         core = voxels[erode(head, 3)]
         air = voxels[~head]
-        profile = estimate_profile(reference)
         return cls(
             voxels=voxels.astype(np.float16),
             head=head,
@@ -45,7 +46,7 @@ class Subject:
             is_stripped=np.array(
                 head.sum() < _LARGEST_BRAIN_MM3 and air.size > 0 and np.median(air) < 0.01
             ),
-            snr=np.array(profile.brightness / profile.noise),
+            snr=np.array(measure(reference).snr),
         )
 
 
@@ -55,12 +56,15 @@ class Cohort:
     Within each group, a scan with visible noise of its own is drawn less: it teaches keeping noise.
     """
 
-    def __init__(self, subjects: Sequence[Subject]) -> None:
+    def __init__(self, subjects: Sequence[Subject], label_maps: Sequence[LabelMap] = ()) -> None:
+        self._label_maps = label_maps
         self.subjects = subjects
         is_stripped = np.array([bool(subject.is_stripped) for subject in subjects])
         worth = np.clip([subject.snr / _AMPLE_SNR for subject in subjects], 0.3, 1) ** 1.5
         shares = worth / np.where(is_stripped, worth[is_stripped].sum(), worth[~is_stripped].sum())
         self._chances = shares / shares.sum()
 
-    def draw(self, rng: np.random.Generator) -> Subject:
+    def draw(self, rng: np.random.Generator) -> Subject | LabelMap:
+        if self._label_maps and rng.random() < _LABEL_MAP_SHARE:
+            return self._label_maps[rng.integers(len(self._label_maps))]
         return self.subjects[rng.choice(len(self.subjects), p=self._chances)]

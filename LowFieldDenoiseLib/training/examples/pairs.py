@@ -6,31 +6,44 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...inference.preparation import NetworkInput, prepare
-from ...inference.profile import ScanProfile
-from ...simulation.acquisition import Acquisition, uneven_gain
-from ...volume import Array, Grid
-from .augmentation import Anatomy, random_anatomy
+from ...inference.preparation import prepare
+from ...models.inputs import NetworkInput
+from ...simulation.acquisition import Acquisition
+from ...simulation.lesions import Lesion
+from ...simulation.presets import Preset
+from ...volume import Array, AxisOrder
+from .anatomy import Anatomy, random_anatomy
 from .cohort import Subject
-from .scanners import draw_acquisition
+from .label_maps import LabelMap
+from .scanners import draw_protocol
+from .sessions import scan_session
 
 # This share of patches comes from other scanners, simulated, when training on a site's real scans.
 SIMULATED_SHARE = 0.25
+PATCHES_PER_BLOCK = 10
+
 _AIR_WEIGHT = 0.2
+# A lesion counts by half when its summed squared contrast is this many times the noise variance.
+_HALF_VISIBLE = 450
 
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """`weight` is each voxel's share of the loss; `lesions` holds one map of change per lesion."""
+    """`weight` is each voxel's share of the loss.
+
+    The sum of one of `lesion_probes` times an error is the share of that lesion's contrast that the
+    error amounts to. `lesion_visibility` runs from 0, for one that the noise drowns, to 1.
+    """
 
     target: Array
     weight: Array
-    lesions: Array
+    lesion_probes: Array
+    lesion_visibility: Array
 
     @classmethod
-    def of(cls, anatomy: Anatomy, box: tuple[slice, ...] = (slice(None),) * 3) -> Truth:
-        weight = np.where(anatomy.head[box], np.float32(1), np.float32(_AIR_WEIGHT))
-        return cls(anatomy.voxels[box], weight, _lesion_changes(anatomy)[(slice(None), *box)])
+    def of(cls, target: Array, head: Array) -> Truth:
+        weight = np.where(head, np.float32(1), np.float32(_AIR_WEIGHT))
+        return cls(target, weight, np.zeros((0, *target.shape), np.float32), np.zeros(0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,38 +52,75 @@ class Pair:
     truth: Truth
 
 
-def simulated_pair(subject: Subject, size: int, scanner: str, rng: np.random.Generator) -> Pair:
-    # A larger, uneven field of view varies the spacing and where the slices fall in the patch.
-    shape = tuple((size + rng.integers(4, 13, 3)).tolist())
-    anatomy = random_anatomy(subject, shape, rng)
-    acquisition = draw_acquisition(scanner, rng)
-    grid = Grid(shape, np.eye(4))
-    # The coil's shading is no fault to correct, so it belongs to both sides of the pair.
-    shading = uneven_gain(grid, acquisition.coil_unevenness, rng)
-    anatomy = replace(anatomy, voxels=anatomy.voxels * shading)
-    scan = replace(acquisition, coil_unevenness=0).scan(
-        anatomy.voxels, grid, head=anatomy.head, head_mean=1, rng=rng
+def simulated_pairs(
+    source: Subject | LabelMap, size: int, scanner: str | Preset, rng: np.random.Generator
+) -> list[Pair]:
+    """Patches of one block, which is large enough to go through inference's own preparation.
+
+    The network thus meets the hints as they are really measured, mistakes included.
+    """
+    # An uneven field of view varies the spacing, and where the slices fall in a patch.
+    anatomy = random_anatomy(source, tuple((2 * size + rng.integers(-4, 5, 3)).tolist()), rng)
+    protocol = draw_protocol(scanner, rng)
+    measurements, kept = scan_session(anatomy, protocol, rng)
+    # A block's mean wanders further from tissue's than a whole head's does.
+    mean = float(anatomy.voxels[::3, ::3, ::3][anatomy.head[::3, ::3, ::3]].mean())
+    brightness = np.float32(mean**0.85 * rng.lognormal(0, 0.14))
+    is_told = protocol.scan_count == 1 and rng.random() < 0.2
+    prepared = prepare(
+        measurements,
+        resolution_mm=protocol.acquisition.spacing_mm if is_told else None,
+        brightness=float(brightness),
     )
-    given = prepare(scan, _estimated_profile(acquisition, grid, rng), shape)
-    box = tuple(slice(start, start + size) for start in rng.integers(1, np.subtract(shape, size)))
-    return Pair(given.cropped(box), Truth.of(anatomy, box))
+    order = AxisOrder.between(anatomy.grid, prepared.grid.ijk_to_ras)
+    target = anatomy.voxels if kept is None else anatomy.voxels * kept
+    numbers, changes, visibility = _lesion_maps(target, anatomy.lesions, protocol.acquisition)
+    target, head, numbers, changes = map(order.of_voxels, (target, anatomy.head, numbers, changes))
+    pairs = []
+    for box in _boxes(head, size, rng):
+        here = np.flatnonzero(np.bincount(numbers[box].ravel())[1:]) + 1
+        cores = (numbers[box] == here[:, None, None, None]) * (changes[box] / brightness)
+        totals = abs(cores).sum(axis=(1, 2, 3), keepdims=True)
+        truth = replace(
+            Truth.of(target[box] / brightness, head[box]),
+            lesion_probes=np.sign(cores) / (totals + 0.5),
+            lesion_visibility=visibility[here] * totals.ravel() / (totals.ravel() + 2),
+        )
+        pairs.append(Pair(_with_doubtful_hints(prepared.given.cropped(box), rng), truth))
+    return pairs
 
 
-def _estimated_profile(
-    acquisition: Acquisition, grid: Grid, rng: np.random.Generator
-) -> ScanProfile:
-    """The truth, with errors of the size that inference's own estimates have."""
-    taper = np.clip(acquisition.taper * rng.lognormal(0, 0.1, 3), 0, 1)
-    believed = replace(
-        acquisition, taper=tuple(taper), snr=acquisition.snr * rng.lognormal(0, 0.05)
+def _boxes(head: Array, size: int, rng: np.random.Generator) -> list[tuple[slice, ...]]:
+    """Patches on even voxels, the fuller of each two that are drawn."""
+    starts = 2 * rng.integers(
+        0, (np.subtract(head.shape, size)) // 2 + 1, (2 * PATCHES_PER_BLOCK, 3)
     )
-    return ScanProfile.known(believed, grid, head_mean=1)
+    boxes = [tuple(slice(start, start + size) for start in corner) for corner in starts]
+    return [
+        max(two, key=lambda box: min(head[box][::4, ::4, ::4].mean(), 0.6))
+        for two in zip(boxes[::2], boxes[1::2], strict=True)
+    ]
 
 
-def _lesion_changes(anatomy: Anatomy) -> Array:
-    changes = np.zeros((len(anatomy.lesions), *anatomy.voxels.shape), np.float32)
-    for change, lesion in zip(changes, anatomy.lesions, strict=True):
-        relative = lesion.contrast * lesion.fraction
-        core = lesion.fraction >= 0.5
-        change[lesion.box] = core * anatomy.voxels[lesion.box] * relative / (1 + relative)
-    return changes
+def _with_doubtful_hints(given: NetworkInput, rng: np.random.Generator) -> NetworkInput:
+    """Real scans will mislead the measurements in ways that no simulated one does."""
+    spread = 0.5 if rng.random() < 0.1 else 0.04
+    factors = rng.lognormal(0, spread) * rng.lognormal(0, spread / 2, 1 + len(given.texture))
+    return replace(given, noise=given.noise * factors[0], texture=given.texture * factors[1:])
+
+
+def _lesion_maps(
+    voxels: Array, lesions: tuple[Lesion, ...], acquisition: Acquisition
+) -> tuple[Array, Array, Array]:
+    """Each lesion's number, from 1, and the change it made, in its core; and its visibility."""
+    numbers, changes = np.zeros(voxels.shape, np.uint16), np.zeros_like(voxels)
+    energies = np.zeros(len(lesions) + 1)
+    for number, lesion in enumerate(lesions, 1):
+        relative, core = lesion.contrast * lesion.fraction, lesion.fraction >= 0.5
+        change = (voxels[lesion.box] * relative / (1 + relative))[core]
+        numbers[lesion.box][core], changes[lesion.box][core] = number, change
+        energies[number] = np.square(change).sum()
+    # In thick slices blur outweighs noise, so keeping faint spots costs little.
+    oblongness = max(acquisition.spacing_mm) / min(acquisition.spacing_mm)
+    half_visible = _HALF_VISIBLE / acquisition.snr**2 / oblongness
+    return numbers, changes, energies**2 / (energies**2 + half_visible**2 + 1e-6)

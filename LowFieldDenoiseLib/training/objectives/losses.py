@@ -4,41 +4,36 @@ from __future__ import annotations
 
 from torch import Tensor
 
-from ...models.networks.parts import typical_error
-
 _VOXELS = (1, 2, 3, 4)
-# A lesion counts by half when its summed squared contrast is this many times the noise variance.
-_HALF_VISIBLE = 450
+# Fading a lesion below this share of what its scan shows costs most.
+_SHARE_TO_KEEP = 0.92
 
 
-def log_squared_error(output: Tensor, target: Tensor, weight: Tensor, conditions: Tensor) -> Tensor:
+def log_squared_error(output: Tensor, given: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     """The mean logarithm is PSNR up to a constant, so no kind of scan outweighs another."""
-    squared = ((output - target).square() * weight).mean(_VOXELS) / weight.mean(_VOXELS)
-    floor = 0.05 * typical_error(conditions).flatten().square() + 1e-4
-    return (squared + floor).log().mean()
+
+    def squared_error(image: Tensor) -> Tensor:
+        return ((image - target).square() * weight).mean(_VOXELS) / weight.mean(_VOXELS)
+
+    floor = 0.05 * squared_error(given.detach()) + 2e-4
+    return (squared_error(output) + floor).log().mean()
 
 
 def lesion_fading(
-    output: Tensor, given: Tensor, target: Tensor, lesions: Tensor, conditions: Tensor
+    output: Tensor, given: Tensor, target: Tensor, probes: Tensor, visibility: Tensor
 ) -> Tensor:
-    """The fraction of each lesion's contrast that was lost, whatever its size.
+    """For one patch, the shares of its lesions' contrast that were lost, whatever their sizes.
 
     Losing what the scan itself shows counts most. A lesion that the noise drowns counts for little,
     since asking for it back would teach invention.
     """
 
-    def lost_in(image: Tensor) -> Tensor:
-        missing = ((target - image) * lesions.sign()).sum((2, 3, 4))
-        return missing / (lesions.abs().sum((2, 3, 4)) + 0.5)
+    def kept_in(image: Tensor) -> Tensor:
+        return 1 - (probes * (target - image)).sum((1, 2, 3))
 
-    lost = lost_in(output)
-    cost = 0.5 * (lost.square() + 0.01).sqrt() + 1.5 * (lost - lost_in(given.detach())).relu()
-    energy = lesions.square().sum((2, 3, 4))
-    # In thick slices blur outweighs noise, so keeping faint spots costs little.
-    oblongness = (conditions[:, 4:] / conditions[:, 2:3]).clamp(min=1)
-    half_visible = _HALF_VISIBLE * conditions[:, :1].square() / oblongness
-    visibility = energy.square() / (energy.square() + half_visible.square() + 1e-6)
-    return (visibility * cost).sum(dim=1).mean()
+    kept, shown = kept_in(output), kept_in(given.detach()).clamp(max=1)
+    cost = 0.4 * ((1 - kept).square() + 0.01).sqrt() + 2 * (_SHARE_TO_KEEP * shown - kept).relu()
+    return (visibility * cost).sum()
 
 
 def error_likelihood(output: Tensor, expected: Tensor, target: Tensor, weight: Tensor) -> Tensor:

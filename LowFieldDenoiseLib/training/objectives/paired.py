@@ -9,10 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from ...models.networks import build_restorer
-from ..examples.batches import stack_images, stack_inputs, stack_lesions
+from ..examples.batches import stack_images, stack_inputs
 from ..examples.pairs import Pair, Truth
 from ..settings import Settings
 from .losses import error_likelihood, lesion_fading, log_squared_error
+
+# A faded lesion is weighed against the error of this many voxels, whatever the size of a patch.
+_LESION_WEIGHT_VOXELS = 40**3
 
 
 class Objective(nn.Module):
@@ -32,23 +35,28 @@ class Objective(nn.Module):
         return [{"params": list(self.parameters()), "relative_rate": 1.0}]
 
     def restoration_loss(
-        self, inputs: tuple[Tensor, Tensor, Tensor], truths: Sequence[Truth]
+        self, inputs: dict[str, Tensor], truths: Sequence[Truth]
     ) -> tuple[Tensor, Tensor]:
         """Restores `inputs` and scores them against the targets of `truths`."""
         target = stack_images([truth.target for truth in truths], self.device)
         weight = stack_images([truth.weight for truth in truths], self.device)
-        lesions = stack_lesions([truth.lesions for truth in truths], self.device)
-        output, expected_error = self.restorer(*inputs)
-        given, conditions, _ = inputs
-        fading = lesion_fading(output, given, target, lesions, conditions)
+        output, expected_error = self.restorer(**inputs)
+        given = inputs["image"]
+        fading = sum(
+            lesion_fading(
+                *patch,
+                given.new_tensor(truth.lesion_probes),
+                given.new_tensor(truth.lesion_visibility),
+            )
+            for *patch, truth in zip(output, given, target, truths, strict=True)
+        )
         loss = (
-            log_squared_error(output, target, weight, conditions)
-            + self.settings.lesion_weight * fading
+            log_squared_error(output, given, target, weight)
+            + self.settings.lesion_weight * fading * _LESION_WEIGHT_VOXELS / target.numel()
             + 0.05 * error_likelihood(output, expected_error, target, weight)
         )
-        return loss, (output.detach() - target).square().mean((1, 2, 3, 4)).log().mean().div(
-            2
-        ).exp()
+        squared_errors = (output.detach() - target).square().mean((1, 2, 3, 4))
+        return loss, squared_errors.log().mean().div(2).exp()
 
 
 class PairedObjective(Objective):

@@ -12,12 +12,13 @@ from torch import nn
 from ...evaluation.lesions import contrast_kept
 from ...evaluation.metrics import psnr
 from ...head import bounding_box
-from ...inference.preparation import NetworkInput, prepare
-from ...inference.profile import ScanProfile
+from ...inference.least_squares import Measurement
+from ...inference.preparation import prepare
+from ...models.inputs import NetworkInput
 from ...models.description import ALIGNMENT
 from ...simulation.acquisition import Acquisition
 from ...simulation.presets import PRESETS
-from ...volume import Array, Grid
+from ...volume import Array, AxisOrder, Grid, Volume
 from ..examples.batches import stack_inputs
 from ..examples.cohort import Subject
 from ..examples.patches import cut
@@ -85,7 +86,7 @@ class Validator:
 
 @torch.no_grad()
 def run_network(network: nn.Module, given: NetworkInput) -> Array:
-    output, _ = network(*stack_inputs([given], next(network.parameters()).device))
+    output, _ = network(**stack_inputs([given], next(network.parameters()).device))
     return np.asarray(output[0, 0].float().cpu().numpy())
 
 
@@ -106,8 +107,9 @@ def _kept(network: nn.Module | None, truth: Array, head: Array) -> dict[int, flo
     acquisition = PRESETS["paper"].acquisition
 
     def restore(scan: Array) -> Array:
-        given = _prepared(scan, acquisition, truth, head)
-        return given.image if network is None else run_network(network, given)
+        given, order = _prepared(scan, acquisition, truth)
+        restored = given.image if network is None else run_network(network, given)
+        return order.inverse().of_voxels(restored)
 
     return contrast_kept(restore, truth, head, acquisition)
 
@@ -119,22 +121,25 @@ def _real_case(scan: RealScan) -> Case:
 
 
 def _simulated_case(truth: Array, head: Array, acquisition: Acquisition) -> Case:
-    slices_last = np.argsort(acquisition.spacing_mm, kind="stable")
-    truth, head = truth.transpose(slices_last), head.transpose(slices_last)
-    acquisition = acquisition.transposed(slices_last)
-    scan = acquisition.scan(
+    scan = replace(acquisition, coil_unevenness=0).scan(
         truth,
         Grid(truth.shape, np.eye(4)),
         head=head,
         head_mean=float(truth[head].mean()),
         rng=np.random.default_rng(0),
     )
-    return Case(_prepared(scan, acquisition, truth, head), truth, head)
+    given, order = _prepared(scan, acquisition, truth)
+    return Case(given, order.of_voxels(truth), order.of_voxels(head))
 
 
-def _prepared(scan: Array, acquisition: Acquisition, truth: Array, head: Array) -> NetworkInput:
-    profile = ScanProfile.known(acquisition, Grid(truth.shape, np.eye(4)), truth[head].mean())
-    return prepare(scan, replace(profile, brightness=1), truth.shape)
+def _prepared(
+    scan: Array, acquisition: Acquisition, truth: Array
+) -> tuple[NetworkInput, AxisOrder]:
+    """With the order that takes the truth's axes to the network's."""
+    grid = Grid(truth.shape, np.eye(4))
+    volume = Volume(scan, acquisition.stored_grid(grid).ijk_to_ras)
+    prepared = prepare([Measurement(volume)], brightness=1)
+    return prepared.given, AxisOrder.between(grid, prepared.grid.ijk_to_ras)
 
 
 def _covariance(output: Array, truth: Array) -> float:
