@@ -82,16 +82,16 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/evaluation/study.py
   LowFieldDenoiseLib/head.py
   LowFieldDenoiseLib/inference/__init__.py
-  LowFieldDenoiseLib/inference/air.py
-  LowFieldDenoiseLib/inference/analysis.py
+  LowFieldDenoiseLib/inference/check.py
   LowFieldDenoiseLib/inference/denoiser.py
-  LowFieldDenoiseLib/inference/estimation.py
   LowFieldDenoiseLib/inference/findings.py
-  LowFieldDenoiseLib/inference/noise_spectrum.py
+  LowFieldDenoiseLib/inference/least_squares.py
+  LowFieldDenoiseLib/inference/noise.py
   LowFieldDenoiseLib/inference/preparation.py
-  LowFieldDenoiseLib/inference/profile.py
   LowFieldDenoiseLib/inference/restoration.py
   LowFieldDenoiseLib/inference/screening.py
+  LowFieldDenoiseLib/inference/session/__init__.py
+  LowFieldDenoiseLib/inference/spikes.py
   LowFieldDenoiseLib/io/__init__.py
   LowFieldDenoiseLib/io/atomic.py
   LowFieldDenoiseLib/io/bids.py
@@ -176,19 +176,25 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/simulation/__init__.py
   LowFieldDenoiseLib/simulation/acquisition.py
   LowFieldDenoiseLib/simulation/contrast.py
+  LowFieldDenoiseLib/simulation/filters.py
   LowFieldDenoiseLib/simulation/lesions.py
+  LowFieldDenoiseLib/simulation/noise.py
+  LowFieldDenoiseLib/simulation/operator.py
   LowFieldDenoiseLib/simulation/presets.py
   LowFieldDenoiseLib/simulation/session.py
   LowFieldDenoiseLib/training/__init__.py
   LowFieldDenoiseLib/training/data.py
   LowFieldDenoiseLib/training/examples/__init__.py
-  LowFieldDenoiseLib/training/examples/augmentation.py
+  LowFieldDenoiseLib/training/examples/anatomy.py
   LowFieldDenoiseLib/training/examples/batches.py
   LowFieldDenoiseLib/training/examples/cohort.py
+  LowFieldDenoiseLib/training/examples/contrasts.py
+  LowFieldDenoiseLib/training/examples/label_maps.py
   LowFieldDenoiseLib/training/examples/pairs.py
   LowFieldDenoiseLib/training/examples/patches.py
   LowFieldDenoiseLib/training/examples/real_scans.py
   LowFieldDenoiseLib/training/examples/scanners.py
+  LowFieldDenoiseLib/training/examples/sessions.py
   LowFieldDenoiseLib/training/examples/store.py
   LowFieldDenoiseLib/training/examples/unpaired.py
   LowFieldDenoiseLib/training/objectives/__init__.py

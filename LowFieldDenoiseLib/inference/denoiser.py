@@ -2,23 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from .. import __version__
 from ..errors import LowFieldError
+from ..head import bounding_box
+from ..io import Image, as_volume
 from ..limits import check_grid
 from ..models.backends.runner import DEFAULT_MEMORY_MB, Runner
-from ..models.description import ModelName, load_model
-from ..resampling import overlap
-from ..volume import Grid, Volume
-from .air import occupied_box, quiet_air
-from .analysis import analyse, output_grid
-from .restoration import Restoration, middle_of_head
+from ..models.description import DEFAULT_MODEL, ModelName, load_model
+from ..models.inputs import NetworkInput
+from ..resampling import average_resize, overlap, resample
+from ..volume import Array, AxisOrder, Grid, Volume
+from .check import check
+from .findings import Findings
+from .preparation import output_grid, prepare
+from .restoration import Restoration, processed
+from .screening import beyond_training, check_is_mri
+from .session import align_session
+from .spikes import split_spikes
 
 Progress = Callable[[float, str], None]
+
+# Planes that nowhere reach this share of the head's mean have nothing to restore.
+_BLACK = 0.03
+_MARGIN_VOXELS = 8
+
+logger = logging.getLogger(__name__)
 
 
 class Denoiser:
@@ -29,7 +44,7 @@ class Denoiser:
 
     def __init__(
         self,
-        model: ModelName = "dae",
+        model: ModelName = DEFAULT_MODEL,
         device: str = "auto",
         *,
         backend: Literal["onnx", "torch"] | None = None,
@@ -39,68 +54,120 @@ class Denoiser:
         self._runner = Runner(self.model, device, backend=backend, memory_mb=memory_mb)
 
     def restore(
-        self, volume: Volume, *, like: Volume | Grid | None = None, progress: Progress | None = None
+        self,
+        volume: Image,
+        *,
+        others: Sequence[Image] = (),
+        like: Image | Grid | None = None,
+        resolution_mm: Sequence[float] | None = None,
+        progress: Progress | None = None,
     ) -> Restoration:
-        """`like` gives the result another image's grid."""
+        """`others` are further scans of the same head and contrast, to fuse with `volume`.
+
+        `like` gives the result another image's grid. `resolution_mm` overrides the header's voxel
+        size, from left to right, back to front and foot to head.
+        """
         report = progress or (lambda fraction, message: None)
-        grid = output_grid(volume.grid) if like is None else _checked_like(like, volume.grid)
-        report(0.0, "Measuring noise and resolution")
-        scan = analyse(volume)
-        given, box = scan.network_input(), occupied_box(scan)
-        head, head_error = self._runner.run(
-            given.cropped(box), lambda fraction: report(0.15 + 0.8 * fraction, "Denoising")
+        scans = [as_volume(image) for image in (volume, *others)]
+        first, own_grid = scans[0], output_grid(scans[0].grid)
+        grid = own_grid if like is None else _checked_like(like, first.grid)
+        _check_resolution(resolution_mm)
+        report(0.0, "Aligning the scans" if others else "Measuring the scan")
+        calm, spikes = zip(*map(split_spikes, scans), strict=True)
+        check_is_mri(calm[0])
+        aligned = align_session(calm)
+        measurements = [scan.measurement for scan in aligned if scan.measurement]
+        prepared = prepare(measurements, resolution_mm=resolution_mm)
+        voxels, error = self._run(
+            prepared.given, lambda fraction: report(0.1 + 0.85 * fraction, "Denoising")
         )
-        noise, brightness = float(given.noise[0]), np.float32(scan.profile.brightness)
-        probe, restored = middle_of_head(given), given.image
-        quiet_air(restored, box, noise)
-        restored[box] = head
-        restored *= brightness
-        report(1.0, "Denoised")
+        verdict = check(voxels, error, prepared)
+        notes = [*beyond_training(prepared, self.model)]
+        notes += [scan.findings.problem for scan in aligned if scan.findings.problem]
+        fallback = verdict.fault and f"The result of {self.model.name} {verdict.fault}."
+        processing = f"LowFieldDenoise {__version__} {self.model.name} {self.model.sha256[:12]}"
+        if fallback:
+            voxels = prepared.given.image
+            error = np.full_like(voxels, prepared.given.noise[0])
+            notes.append(f"{fallback} It was discarded: this is the scan, only interpolated.")
+            processing = f"LowFieldDenoise {__version__} interpolated only"
+        for note in notes:
+            logger.warning(note)
+        brightness = np.float32(prepared.levels.brightness)
+        restored = Volume(voxels * brightness, prepared.grid.ijk_to_ras)
+        shown = np.maximum(resample(restored, grid).voxels, min(float(calm[0].voxels.min()), 0))
+        if spikes[0] is not None:
+            shown += _spikes_on(grid, first.with_voxels(spikes[0]))
+        result = first.regridded(shown, grid)
+        own_axes = AxisOrder.between(prepared.grid, first.ijk_to_ras).axes
+        report(1.0, "Only interpolated" if fallback else "Denoised")
         return Restoration(
-            scan=volume,
-            analysed=scan,
+            result=Volume(result.voxels, result.ijk_to_ras, processed(result, processing)),
+            scans=scans,
+            aligned=aligned,
             restored=restored,
-            box=box,
-            box_error=head_error,
-            probe=probe,
-            grid=grid,
-            processing=f"LowFieldDenoise {__version__} {self.model.kind}",
-            device=self._runner.device,
-            notes=self._runner.notes,
-            run_network=self._runner.run,
+            expected_error=error * brightness,
+            describe=partial(
+                Findings,
+                version=__version__,
+                model=self.model.name,
+                model_sha256=self.model.sha256,
+                device=self._runner.device,
+                resolution_mm=tuple(prepared.voxel_mm[list(own_axes)].tolist()),
+                snr_before=prepared.levels.snr,
+                misfit=verdict.misfit,
+                fallback=fallback,
+                scans=tuple(scan.findings for scan in aligned),
+                notes=(*self._runner.notes, *notes),
+            ),
         )
+
+    def _run(self, given: NetworkInput, progress: Callable[[float], None]) -> tuple[Array, Array]:
+        """The network, on all but black borders, which keep their own values."""
+        box = bounding_box(given.image > min(_BLACK, given.image.max() / 2), _MARGIN_VOXELS)
+        box = tuple(slice(part.start - part.start % 2, part.stop) for part in box)
+        restored, error = given.image.copy(), np.full_like(given.image, _BLACK / 2)
+        restored[box], error[box] = self._runner.run(given.cropped(box), progress)
+        return restored, error
 
 
 def restore(
-    volume: Volume,
+    volume: Image,
     *,
-    model: ModelName = "dae",
+    others: Sequence[Image] = (),
+    model: ModelName = DEFAULT_MODEL,
     device: str = "auto",
-    like: Volume | Grid | None = None,
+    like: Image | Grid | None = None,
+    resolution_mm: Sequence[float] | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> Restoration:
-    """Like `denoise`, but also gives what was removed, the uncertainty and the SNR."""
-    return Denoiser(model, device, **options).restore(volume, like=like, progress=progress)
+    """Like `denoise`, but also gives what was removed, the uncertainty and the findings."""
+    return Denoiser(model, device, **options).restore(
+        volume, others=others, like=like, resolution_mm=resolution_mm, progress=progress
+    )
 
 
-def denoise(
-    volume: Volume,
-    *,
-    model: ModelName = "dae",
-    device: str = "auto",
-    like: Volume | Grid | None = None,
-    progress: Progress | None = None,
-    **options: Any,
-) -> Volume:
-    """A clean volume in the scan's units: at 1 mm over its field of view, or on `like`'s grid."""
-    return restore(
-        volume, model=model, device=device, like=like, progress=progress, **options
-    ).result
+def denoise(volume: Image, **options: Any) -> Volume:
+    """A clean volume in the scan's units, at 1 mm over its field of view. See `restore`."""
+    return restore(volume, **options).result
 
 
-def _checked_like(like: Volume | Grid, scan: Grid) -> Grid:
-    grid = like.grid if isinstance(like, Volume) else like
+def _spikes_on(grid: Grid, spikes: Volume) -> Array:
+    """Linearly, since sinc interpolation would draw each out into three lines."""
+    own = output_grid(spikes.grid)
+    return resample(Volume(average_resize(spikes.voxels, own.shape), own.ijk_to_ras), grid).voxels
+
+
+def _check_resolution(resolution_mm: Sequence[float] | None) -> None:
+    if resolution_mm is not None and not (
+        np.shape(resolution_mm) == (3,) and all(0 < size < np.inf for size in resolution_mm)
+    ):
+        raise LowFieldError(f"The resolution must be three positive sizes, not {resolution_mm}.")
+
+
+def _checked_like(like: Image | Grid, scan: Grid) -> Grid:
+    grid = like if isinstance(like, Grid) else as_volume(like).grid
     check_grid(grid, "The grid asked for")
     if not overlap(scan, grid):
         raise LowFieldError(

@@ -18,19 +18,22 @@ from .noise import Levels, measure, texture
 
 # Detail at this voxel size, a Swoop's in its plane, counts as 1 in a map of coverage.
 _FINE_VOXEL = 1.6
+# No scan worth restoring is noisier, so a larger hint has measured anatomy.
+_MOST_NOISE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
     """`given` lies on `grid`, in units of `levels.brightness`. `scan` is the first scan.
 
-    The axes of both are in RAS order, except that slices stack along the last.
+    Their axes, and those of `voxel_mm`, are in RAS order, except that slices stack along the last.
     """
 
     given: NetworkInput
     grid: Grid
     scan: Volume
     levels: Levels
+    voxel_mm: Array
 
 
 def output_grid(scan: Grid) -> Grid:
@@ -68,10 +71,10 @@ def prepare(
         coverage=coverage,
         voxel_size=np.maximum(voxel_mm / grid.spacing_mm, 1).astype(np.float32),
         other_scans=coverage[:, *head_cells.T].mean(axis=1),
-        noise=np.array([1 / levels.snr], np.float32),
+        noise=np.array([min(1 / levels.snr, _MOST_NOISE)], np.float32),
         texture=texture(image, levels.outline),
     )
-    return Prepared(given, grid, scan, levels)
+    return Prepared(given, grid, scan, levels, voxel_mm)
 
 
 def _softness(scan: Volume) -> Array:

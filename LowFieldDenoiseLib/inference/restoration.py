@@ -2,125 +2,108 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ..resampling import apply_matrices, resample, sinc_matrix, sinc_resize
-from ..simulation.acquisition import Acquisition, Sampling
-from ..volume import Array, AxisOrder, Grid, Volume
-from .analysis import AnalysedScan
-from .preparation import NetworkInput
+from ..resampling import resample
+from ..simulation.operator import Operator, Profile, axis_profiles
+from ..volume import Array, Volume
+from .findings import Findings
+from .noise import measure
+from .session import AlignedScan
 
-_SAMPLINGS: tuple[tuple[Sampling, Sampling], ...] = (
+_PROFILES: tuple[tuple[Profile, Profile], ...] = (
     ("kspace", "box"),
     ("kspace", "kspace"),
     ("linear", "box"),
 )
-_PROBE_VOXELS = 44
-_PROBE_STRENGTH = 0.2
 
 
 @dataclass(frozen=True, eq=False)
 class Restoration:
-    """Each volume and figure is worked out when first asked for.
+    """Each map and figure is worked out when first asked for.
 
-    `restored` is on the analysed scan's working grid, in the scan's units. The network ran on `box`
-    of it, and `box_error` is its expected error there. `probe` is a small part of its input.
+    `restored` and `expected_error` lie where the network worked, in the first scan's units.
+    `describe` gives the findings once it is told the result's SNR.
     """
 
-    scan: Volume
-    analysed: AnalysedScan
-    restored: Array
-    box: tuple[slice, ...]
-    box_error: Array
-    probe: NetworkInput
-    grid: Grid
-    processing: str
-    device: str
-    notes: tuple[str, ...]
-    run_network: Callable[[NetworkInput], tuple[Array, Array]]
+    result: Volume
+    scans: Sequence[Volume]
+    aligned: Sequence[AlignedScan]
+    restored: Volume
+    expected_error: Array
+    describe: Callable[..., Findings]
 
     @cached_property
-    def result(self) -> Volume:
-        result = self._on_output_grid(self.restored, self.processing)
-        darkest = min(float(self.scan.voxels.min()), 0)
-        return result.with_voxels(np.maximum(result.voxels, darkest))
+    def findings(self) -> Findings:
+        return self.describe(snr_after=measure(self.result).snr)
 
     @cached_property
     def uncertainty(self) -> Volume:
         """Each voxel's expected error as one standard deviation, in the result's units and grid."""
-        voxels = np.full_like(self.restored, self.probe.noise[0] / 2)
-        voxels[self.box] = self.box_error
-        voxels *= np.float32(self.analysed.profile.brightness)
-        error = self._on_output_grid(voxels, f"{self.processing} uncertainty")
-        return error.with_voxels(abs(error.voxels))
+        error = resample(self.restored.with_voxels(self.expected_error), self.result.grid)
+        return self._map(self.result, abs(error.voxels), "uncertainty")
 
     @cached_property
     def removed(self) -> Volume:
-        """The scan minus the result as the scanner would have sampled it, on the scan's grid.
+        """The first scan minus the result as the scanner would have sampled it."""
+        return self._removed(self.scans[0], self.aligned[0])
 
-        Files do not say how their scanner sampled, so the way that fits best is used.
-        """
-        scan = self.analysed.volume
-        is_tissue = scan.voxels > self.analysed.profile.brightness / 2
-        residuals = (scan.voxels - self._as_scanned(*sampling) for sampling in _SAMPLINGS)
-        residual = min(residuals, key=lambda voxels: float(voxels[is_tissue].std()))
-        removed = Volume(residual, scan.ijk_to_ras, self._metadata(f"{self.processing} removed"))
-        return resample(removed, self.scan.grid)
+    @cached_property
+    def removed_maps(self) -> tuple[Volume | None, ...]:
+        """For each scan, on its own grid and in its own units; None for one that was left out."""
+        later = zip(self.scans[1:], self.aligned[1:], strict=True)
+        return self.removed, *(
+            self._removed(*pair) if pair[1].measurement else None for pair in later
+        )
 
     @property
     def resolution_mm(self) -> Array:
-        """The scan's true resolution along each of its own axes."""
-        grid = self.analysed.volume.grid
-        axes = AxisOrder.between(grid, self.scan.ijk_to_ras).axes
-        return np.asarray(self.analysed.profile.resolution_mm(grid)[list(axes)])
+        """The voxel size that the network was told, along each of the first scan's own axes."""
+        return np.array(self.findings.resolution_mm)
 
     @property
     def snr_before(self) -> float:
-        return self.analysed.profile.brightness / self.analysed.profile.noise
+        return self.findings.snr_before
 
-    @cached_property
+    @property
     def snr_after(self) -> float:
-        """`snr_before` over the share of a little added noise that comes through the network."""
-        given, shape = self.probe, self.probe.image.shape
-        true_shape = np.maximum(np.rint(shape / given.voxel_size), 1).astype(int)
-        noise = sinc_resize(np.random.default_rng(0).standard_normal(true_shape), shape)
-        added = _PROBE_STRENGTH * given.noise[0] * noise
-        probed = self.run_network(replace(given, image=given.image + added))[0]
-        change = probed - self.run_network(given)[0]
-        is_tissue = given.image >= min(0.5, np.median(given.image))
-        return self.snr_before * float(added[is_tissue].std() / (change[is_tissue].std() + 1e-9))
+        return self.findings.snr_after
 
-    def _as_scanned(self, sampling: Sampling, slice_profile: Sampling) -> Array:
-        scan, profile = self.analysed.volume, self.analysed.profile
-        acquisition = Acquisition(
-            spacing_mm=tuple(profile.resolution_mm(scan.grid)),
-            snr=np.inf,
-            sampling=sampling,
-            slice_profile=slice_profile,
+    @property
+    def device(self) -> str:
+        return self.findings.device
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.findings.notes
+
+    def _removed(self, scan: Volume, aligned: AlignedScan) -> Volume:
+        """Files do not say how their scanner sampled, so the way that fits best is used."""
+        assert aligned.measurement
+        placed = aligned.measurement.volume
+        is_tissue = placed.voxels >= placed.voxels.mean()
+        residual = min(
+            (self._residual(placed, *profiles) for profiles in _PROFILES),
+            key=lambda voxels: float(voxels[is_tissue].std()),
         )
-        acquired = acquisition.signal(self.restored, self.analysed.working_grid)
-        stored = [
-            sinc_matrix(band.usable, size, band.usable_gains)
-            for band, size in zip(profile.bands, scan.voxels.shape, strict=True)
-        ]
-        return apply_matrices(acquired, stored)
+        return self._map(scan, aligned.gain_field * residual, "removed")
 
-    def _on_output_grid(self, voxels: Array, processing: str) -> Volume:
-        working = Volume(voxels, self.analysed.working_grid.ijk_to_ras, self._metadata(processing))
-        return resample(working, self.grid)
+    def _residual(self, placed: Volume, in_plane: Profile, across: Profile) -> Array:
+        profiles = axis_profiles(placed.spacing_mm, in_plane, across)
+        operator = Operator(self.restored.grid, placed.grid, profiles)
+        return np.asarray(
+            (placed.voxels - operator.forward(self.restored.voxels)) * operator.inside
+        )
 
-    def _metadata(self, processing: str) -> dict[str, object]:
-        kept = {key: value for key, value in self.scan.metadata.items() if key != "noise_sigma"}
-        return {**kept, "processing": processing}
+    def _map(self, under: Volume, voxels: Array, name: str) -> Volume:
+        processing = f"{self.result.metadata['processing']} {name}"
+        return Volume(voxels, under.ijk_to_ras, processed(under, processing))
 
 
-def middle_of_head(given: NetworkInput) -> NetworkInput:
-    coarse = given.image[::4, ::4, ::4]
-    middle = 4 * np.argwhere(coarse >= min(0.5, coarse.max())).mean(axis=0)
-    starts = np.maximum(middle - _PROBE_VOXELS / 2, 0).astype(int)
-    part = given.cropped(tuple(slice(start, start + _PROBE_VOXELS) for start in starts))
-    return replace(part, image=part.image.copy())
+def processed(scan: Volume, processing: str) -> dict[str, object]:
+    kept = {key: value for key, value in scan.metadata.items() if key != "noise_sigma"}
+    return {**kept, "processing": processing}

@@ -44,7 +44,7 @@ def train(
     if start and start.kind != kind:
         raise LowFieldError(f"A {kind} cannot start from {init}, which is a {start.kind}.")
     chosen = choose_settings(
-        kind, recipe, settings, start.description["architecture"] if start else None
+        kind, recipe, settings, start.description.architecture if start else None
     )
     folder = Path(out)
     if (folder / DESCRIPTION_FILE).exists():

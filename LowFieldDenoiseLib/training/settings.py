@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import LowFieldError
+from ..models.card import Architecture
 from ..models.description import ALIGNMENT, KINDS
 from ..simulation.presets import PRESETS
 
@@ -39,8 +40,8 @@ class Settings:
     credit: str = ""
 
     @property
-    def architecture(self) -> dict[str, Any]:
-        return {"channels": self.channels, "blocks": list(self.blocks)}
+    def architecture(self) -> Architecture:
+        return Architecture("unet" if self.kind == "dae" else "resnet", self.channels, self.blocks)
 
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -60,12 +61,19 @@ def choose_settings(
     kind: str,
     recipe: str | os.PathLike[str] | None,
     given: Mapping[str, Any],
-    architecture: Mapping[str, Any] | None = None,
+    architecture: Architecture | None = None,
 ) -> Settings:
     """`given` wins over the recipe, and that over the defaults. `architecture` may not change."""
     if kind not in KINDS:
         raise LowFieldError(f"Cannot train {kind!r}. Choose {' or '.join(KINDS)}.")
-    values = {**_DEFAULTS[kind], **(architecture or {})}
+    values = {
+        **_DEFAULTS[kind],
+        **(
+            {"channels": architecture.channels, "blocks": architecture.blocks}
+            if architecture
+            else {}
+        ),
+    }
     for layer in (_read_recipe(kind, recipe), given):
         chosen = {name: value for name, value in layer.items() if value is not None}
         durations = chosen.keys() & DURATIONS

@@ -12,7 +12,7 @@ from ...simulation.acquisition import Acquisition
 from ...simulation.lesions import Lesion
 from ...simulation.presets import Preset
 from ...volume import Array, AxisOrder
-from .anatomy import Anatomy, random_anatomy
+from .anatomy import random_anatomy
 from .cohort import Subject
 from .label_maps import LabelMap
 from .scanners import draw_protocol

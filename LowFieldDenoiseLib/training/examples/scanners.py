@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...models.card import TrainedRanges
 from ...simulation.acquisition import Acquisition
 from ...simulation.filters import FILTERS
 from ...simulation.operator import Profile
@@ -35,6 +36,14 @@ def draw_protocol(scanner: str | Preset, rng: np.random.Generator) -> Protocol:
     # The anatomy has its own shading. Sessions keep a fine-tuned model able to fuse them.
     acquisition = replace(preset.acquisition.slices_last(), coil_unevenness=0)
     return Protocol(acquisition, _scan_count(rng) if rng.random() < _FAMILIES[_session] else 1)
+
+
+def trained_ranges(scanner: str | Preset, *, has_sessions: bool) -> TrainedRanges:
+    if scanner == "any":
+        return TrainedRanges((1, 3), (1, 10), lowest_snr=3, sessions=has_sessions)
+    preset = PRESETS[scanner] if isinstance(scanner, str) else scanner
+    finest, middle, thickest = sorted(preset.acquisition.stored_spacing_mm or preset.spacing_mm)
+    return TrainedRanges((finest, middle), (thickest, thickest), preset.snr, has_sessions)
 
 
 _Drawn = tuple[Acquisition, int, bool]

@@ -6,17 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...inference.preparation import NetworkInput, prepare
-from ...inference.profile import ScanProfile
+from ...inference.preparation import prepare
 from ...models.description import ALIGNMENT
+from ...models.inputs import NetworkInput
 from ...resampling import sinc_matrix
-from ...simulation.acquisition import Acquisition, Sampling
+from ...simulation.acquisition import Acquisition
 from ...simulation.presets import PRESETS
 from ...volume import Array, Grid
-from .augmentation import random_anatomy
+from .anatomy import random_anatomy
 from .cohort import Subject
 from .pairs import SIMULATED_SHARE, Truth
-from .scanners import draw_acquisition
 
 
 @dataclass(frozen=True, eq=False)

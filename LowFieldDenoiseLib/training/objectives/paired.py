@@ -25,7 +25,7 @@ class Objective(nn.Module):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.settings = settings
-        self.restorer = build_restorer(settings.kind, settings.architecture)
+        self.restorer = build_restorer(settings.architecture)
 
     @property
     def device(self) -> torch.device:

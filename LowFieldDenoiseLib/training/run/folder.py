@@ -11,17 +11,20 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
 import torch
 
 from ...errors import LowFieldError
 from ...io.atomic import explaining_write_errors
 from ...io.claim import claim
 from ...models.backends.devices import choose_device
-from ...models.description import WEIGHTS_FILE, Model
-from ...models.export.folder import COMPANIONS_FILE, export_model
+from ...models.card import LesionTest, ModelCard, ScanCounts, TrainingRun, Validation
+from ...models.description import KINDS, Model
+from ...models.export.folder import export_model
+from ...models.weights import load_companions, load_network
+from ...simulation.presets import PRESETS
 from ..data import TrainingData, gather
 from ..examples.batches import Examples
+from ..examples.scanners import trained_ranges
 from ..objectives.paired import Objective, PairedObjective
 from ..progress import TrainingProgress
 from ..settings import ADJUSTABLE, DURATIONS, Settings
@@ -98,7 +101,7 @@ def _claim(folder: Path) -> Iterator[None]:
 def _identity(settings: Settings, scans: str, start: Model | None) -> dict[str, Any]:
     """What a resumed run is checked against."""
     fixed = {name: value for name, value in asdict(settings).items() if name not in DURATIONS}
-    init = start.description["sha256"][WEIGHTS_FILE] if start else None
+    init = start.sha256 if start else None
     return {**fixed, "blocks": list(settings.blocks), "scans": scans, "init": init}
 
 
@@ -129,10 +132,8 @@ def _objective(settings: Settings, start: Model | None) -> Objective:
     else:
         objective = PairedObjective(settings)
     if start:
-        objective.restorer.load_state_dict(safetensors.torch.load(start.content(WEIGHTS_FILE)))
-        if start.has(COMPANIONS_FILE):
-            companions = safetensors.torch.load(start.content(COMPANIONS_FILE))
-            objective.load_state_dict(companions, strict=False)
+        objective.restorer.load_state_dict(load_network(start).state_dict())
+        objective.load_state_dict(load_companions(start), strict=False)
     return objective
 
 
@@ -149,20 +150,25 @@ def _export(
             f"No model was exported, because {state.history[-1]['fault']}. Train for longer, or "
             "with a lower learning_rate or a higher lesion_weight."
         )
-    record = {
-        "training": {
-            "data": data.summary,
-            "recipe": {
-                name: value for name, value in asdict(settings).items() if value is not None
-            },
-            "earlier_settings": state.earlier_settings,
-            "steps": state.step,
-            "seconds": round(state.seconds),
-            "device": team.device.type,
-            "processes": team.size,
-            "started_from": start.description.get("training") if start else None,
-        },
-        "validation": {key: round(state.best[key], 2) for key in ("step", "psnr", "input_psnr")},
-        "lesion_test": {mm: round(kept, 3) for mm, kept in state.best["lesion_test"].items()},
-    }
-    export_model(state.best_weights, settings, record, folder)
+    paper = PRESETS["paper"]
+    kept = {mm: round(share, 3) for mm, share in state.best["lesion_test"].items()}
+    card = ModelCard(
+        architecture=settings.architecture,
+        objective=KINDS[settings.kind],
+        trained_ranges=trained_ranges(settings.scanner, has_sessions=settings.kind == "dae"),
+        training=TrainingRun(
+            data=ScanCounts(**data.summary),
+            recipe={name: value for name, value in asdict(settings).items() if value is not None},
+            earlier_settings=tuple(state.earlier_settings),
+            steps=state.step,
+            seconds=round(state.seconds),
+            device=team.device.type,
+            processes=team.size,
+            started_from=start.description.training if start else None,
+        ),
+        validation=Validation(
+            *(round(state.best[key], 2) for key in ("step", "psnr", "input_psnr"))
+        ),
+        lesion_tests=(LesionTest(paper.spacing_mm, paper.snr, kept),) if kept else (),
+    )
+    export_model(state.best_weights, card, folder)

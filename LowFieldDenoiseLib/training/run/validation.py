@@ -14,8 +14,8 @@ from ...evaluation.metrics import psnr
 from ...head import bounding_box
 from ...inference.least_squares import Measurement
 from ...inference.preparation import prepare
-from ...models.inputs import NetworkInput
 from ...models.description import ALIGNMENT
+from ...models.inputs import NetworkInput
 from ...simulation.acquisition import Acquisition
 from ...simulation.presets import PRESETS
 from ...volume import Array, AxisOrder, Grid, Volume

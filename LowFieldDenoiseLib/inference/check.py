@@ -1,0 +1,89 @@
+"""Checking a result against its scan, region by region, whatever made the result.
+
+A scan's true resolution is unknown, so where it has detail a sharper result may differ from it by
+a share of that detail. Everywhere else only noise can explain a difference.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..resampling import apply_matrices, average_resize, voxel_centres
+from ..simulation.operator import Operator
+from ..volume import Array, Grid
+from .preparation import Prepared
+
+# The standard deviation of the window that makes a region, and the distance between regions.
+_REGION_MM = 4
+# The least difference that matters, as a share of the head's mean.
+_SLACK = 0.04
+# Finite, so that it can be written as JSON.
+_WORST_MISFIT = 999.0
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`misfit` is the worst region's disagreement over the most that is allowed there."""
+
+    misfit: float
+    fault: str | None
+
+
+def check(restored: Array, expected_error: Array, prepared: Prepared) -> Verdict:
+    """`restored` and `expected_error` are a network's answer to `prepared.given`."""
+    if not (np.isfinite(restored).all() and np.isfinite(expected_error).all()):
+        return Verdict(_WORST_MISFIT, "holds values that are not numbers")
+    misfits = {
+        name: float(np.fmin(values.max(), _WORST_MISFIT))
+        for name, values in _misfits(restored, prepared).items()
+    }
+    fault = max(misfits, key=misfits.__getitem__)
+    return Verdict(misfits[fault], fault if misfits[fault] > 1 else None)
+
+
+def _misfits(restored: Array, prepared: Prepared) -> dict[str, Array]:
+    levels, given, stored = prepared.levels, prepared.given.image, prepared.scan.grid
+    scan, noise = prepared.scan.voxels / np.float32(levels.brightness), prepared.given.noise
+    regions = stored.respaced(np.maximum(stored.spacing_mm, _REGION_MM)).shape
+    operator = Operator(prepared.grid, stored)
+
+    def moments(voxels: Array, grid: Grid = stored) -> tuple[Array, Array]:
+        window = _window(grid, regions)
+        mean = apply_matrices(voxels, window)
+        return mean, np.sqrt(np.maximum(apply_matrices(voxels**2, window) - mean**2, 0))
+
+    with np.errstate(all="ignore"):
+        level, detail = moments(scan)
+        lost, residual = moments(scan - operator.forward(restored))
+        # What the network's input already fails to explain is not the network's doing: the slice
+        # profile is a guess, and a session's scans never quite agree.
+        offset, unexplained = moments(scan - operator.forward(given))
+        # Noise lifts a magnitude image, most where it is dark, and denoising leaves that lift.
+        floor = 2 * max(float(noise[0]), _air_level(scan, levels.outline))
+        lift = level - np.sqrt(np.maximum(level**2 - floor**2, 0))
+        allowed = _SLACK + 0.05 * abs(level) + 0.4 * detail + abs(offset)
+        given_detail, result_detail = (moments(v, prepared.grid)[1] for v in (given, restored))
+        return {
+            "is darker than the scan in places": lost / (allowed + lift),
+            "is brighter than the scan in places": -lost / allowed,
+            "has other detail than the scan": residual
+            / (_SLACK + 1.5 * noise + 0.7 * detail + unexplained),
+            "has detail that the scan does not show": result_detail
+            / (2 * _SLACK + 2 * given_detail),
+        }
+
+
+def _window(grid: Grid, regions: tuple[int, ...]) -> list[Array]:
+    matrices = []
+    for size, count, spacing_mm in zip(grid.shape, regions, grid.spacing_mm, strict=True):
+        distances = (voxel_centres(size, count)[:, None] - np.arange(size)) * spacing_mm
+        weights = np.exp(-((distances / _REGION_MM) ** 2) / 2) * (abs(distances) < 4 * _REGION_MM)
+        matrices.append(weights / weights.sum(axis=1, keepdims=True))
+    return matrices
+
+
+def _air_level(scan: Array, outline: Array) -> float:
+    air = average_resize(scan, outline.shape)[~outline]
+    return float(np.percentile(air[air > 0], 25)) if (air > 0).any() else 0.0
