@@ -67,6 +67,10 @@ class LesionTest:
     snr: float
     contrast_kept: dict[int, float]
 
+    def __post_init__(self) -> None:
+        if not all(value > 0 for value in (*self.voxel_mm, self.snr)):
+            raise ValueError("a voxel's side or the SNR is not positive")
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelCard:

@@ -19,12 +19,7 @@ class Example:
     outputs: Sequence[Array]
 
     def error_of(self, outputs: Sequence[Array]) -> float:
-        """The largest difference, as a share of its output's largest value. NaN is infinite."""
-        errors = [
-            abs(made - known).max() / abs(known).max()
-            for made, known in zip(outputs, self.outputs, strict=True)
-        ]
-        return float(np.nan_to_num(np.max(errors), nan=np.inf, posinf=np.inf))
+        return relative_error(outputs, self.outputs)
 
     def to_bytes(self) -> bytes:
         arrays = self.given.arrays() | dict(zip(OUTPUT_NAMES, self.outputs, strict=True))
@@ -35,6 +30,12 @@ class Example:
         arrays = safetensors.numpy.load(content)
         outputs = [arrays.pop(name) for name in OUTPUT_NAMES]
         return cls(NetworkInput(**arrays), outputs)
+
+
+def relative_error(outputs: Sequence[Array], known: Sequence[Array]) -> float:
+    """The largest difference, as a share of its output's largest value. NaN counts as infinite."""
+    errors = [abs(a - b).max() / abs(b).max() for a, b in zip(outputs, known, strict=True)]
+    return float(np.nan_to_num(np.max(errors), nan=np.inf, posinf=np.inf))
 
 
 def example_input(alignment: int) -> NetworkInput:

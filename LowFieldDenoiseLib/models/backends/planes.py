@@ -69,10 +69,12 @@ def run_by_planes(
             task = pool.submit(make, number, index, sources)
             for name in tapped.intersection(stage.outputs):
                 makers |= {(name, place): task for place in _places(stage, name, index)}
-            if outputs.keys() & stage.outputs:
+            if tapped.isdisjoint(stage.outputs):
                 milestones.append(task)
             for plane in last_reads:
                 del makers[plane]
+        # What is left in `makers` has no reader, so nothing else waits for it.
+        milestones += makers.values()
         for done, task in enumerate(milestones, 1):
             task.result()
             progress(done / len(milestones))

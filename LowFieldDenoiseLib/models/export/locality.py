@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...volume import Array
 from ..backends.protocol import Backend, no_progress
 from ..description import ALIGNMENT
-from ..example import Example, random_input
+from ..example import random_input, relative_error
 from .graph import TRACED_VOXELS, Shapes
 
 # Overlaps wider than this would make each tile as large as a head.
@@ -32,7 +33,8 @@ def _reach_along(axis: int, network: Backend, alignment: int) -> int | None:
         return tuple(slice(start, stop) if n == axis else slice(None) for n in range(3))
 
     start, stop = _FARTHEST_VOXELS, _FARTHEST_VOXELS + alignment
-    shape = tuple(start + stop if n == axis else alignment for n in range(3))
+    # Across, it has room for a kernel of three on the coarsest grid.
+    shape = tuple(start + stop if n == axis else 3 * alignment for n in range(3))
     spoilt = random_input(shape)
     block = spoilt.cropped(along(start, stop))
     block.image[:] = block.coverage[:] = np.nan
@@ -43,7 +45,10 @@ def _reach_along(axis: int, network: Backend, alignment: int) -> int | None:
         return None
     # A NaN does not show all that a tile could change, such as a layer that goes by position.
     given = random_input(shape)
-    whole = Example(given, [part[along(start, stop)] for part in network.run(given, no_progress)])
-    tile = network.run(given.cropped(along(start - reach, stop + reach)), no_progress)
-    error = whole.error_of([part[along(reach, reach + alignment)] for part in tile])
+
+    def block_with(margin: int) -> list[Array]:
+        tile = given.cropped(along(start - margin, stop + margin))
+        return [part[along(margin, margin + alignment)] for part in network.run(tile, no_progress)]
+
+    error = relative_error(block_with(reach), block_with(reach + alignment))
     return reach if error < ROUNDING_TOLERANCE else None
