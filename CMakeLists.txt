@@ -52,10 +52,16 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/__init__.py
   LowFieldDenoiseLib/__main__.py
   LowFieldDenoiseLib/batch/__init__.py
+  LowFieldDenoiseLib/batch/derivative.py
   LowFieldDenoiseLib/batch/loop.py
+  LowFieldDenoiseLib/batch/names.py
+  LowFieldDenoiseLib/batch/outputs.py
   LowFieldDenoiseLib/batch/page.py
   LowFieldDenoiseLib/batch/records.py
+  LowFieldDenoiseLib/batch/sessions.py
   LowFieldDenoiseLib/batch/slices.py
+  LowFieldDenoiseLib/batch/stacks.py
+  LowFieldDenoiseLib/batch/tree.py
   LowFieldDenoiseLib/cli/__init__.py
   LowFieldDenoiseLib/cli/compare.py
   LowFieldDenoiseLib/cli/demo.py

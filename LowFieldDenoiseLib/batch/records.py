@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..io.atomic import AnyPath, atomic_file
+from ..io.atomic import AnyPath, atomic_file, real_path
 
 _FOLDER = ".lowfielddenoise"
 
@@ -59,9 +59,9 @@ class Records:
 
     def relative(self, path: AnyPath) -> str:
         """From the folder, so that a study may be moved whole. Another drive has no such path."""
-        place = Path(os.path.realpath(Path(path).parent), Path(path).name)
+        place = real_path(Path(path).parent) / Path(path).name
         with suppress(ValueError):
-            place = Path(os.path.relpath(place, os.path.realpath(self.folder)))
+            place = Path(os.path.relpath(place, real_path(self.folder)))
         return place.as_posix()
 
 

@@ -35,3 +35,10 @@ def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
     finally:
         for bar in bars:
             bar.close()
+
+
+@contextmanager
+def task_progress(title: str) -> Iterator[Callable[[int, int, object], None]]:
+    """The same, for the loop over a cohort."""
+    with progress_bar(title) as show:
+        yield lambda done, total, outcome: show(done / total, f"{done} of {total}")

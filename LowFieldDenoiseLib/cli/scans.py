@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import logging
 from argparse import Namespace
 from collections.abc import Callable, Mapping
 
 from .. import batch, io
 from ..volume import Volume
 from .progress import progress_bar
-
-logger = logging.getLogger(__name__)
 
 
 def process_scan(
@@ -37,8 +34,6 @@ def process_folder(
     with progress_bar("Scans") as show:
 
         def report(done: int, total: int, outcome: batch.Outcome) -> None:
-            if outcome.status == "failed":
-                logger.error("%s: %s", outcome.name, outcome.reason)
             show(done / total, f"{done} of {total}")
 
         summary = batch.process_folder(

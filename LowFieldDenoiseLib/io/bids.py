@@ -1,28 +1,66 @@
-"""The Brain Imaging Data Structure: which files are anatomical scans, and their JSON."""
+"""The Brain Imaging Data Structure: its names, its sidecars and a derivative's description."""
 
 from __future__ import annotations
 
 import json
+import logging
+import os
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import __version__
-from ..errors import LowFieldError
-from .atomic import atomic_file
 from .formats import stem
 
-_DESCRIPTION = "dataset_description.json"
+DESCRIPTION = "dataset_description.json"
+
+_NAME = re.compile(r"sub-[a-zA-Z0-9+]+(_[a-z]+-[a-zA-Z0-9+]+)*_[a-zA-Z0-9]+")
+_SUBJECT = re.compile(r"(?<![a-zA-Z0-9])sub-[a-zA-Z0-9+]+(?![^_/.])")
 _FOLDERS_ASIDE = {"code", "derivatives", "sourcedata", "stimuli"}
 _OTHER_DATATYPES = {"dwi", "eeg", "fmap", "func", "ieeg", "meg", "micr", "mrs", "perf", "pet"}
 _NOT_MAGNITUDE = {"part-phase", "part-real", "part-imag"}
 _NOT_SCAN_SUFFIXES = ("mask", "dseg", "probseg", "map", "roi")
-_STALE_KEYS = {"SliceThickness", "SpacingBetweenSlices", "SliceTiming", "ReconMatrixPE"}
-_IDENTIFYING_KEYS = {"PatientName", "PatientID", "PatientBirthDate", "AccessionNumber"}
+# What stays true of a scan once processed, and says nothing of the person, the place or the day.
+_ACQUISITION_FIELDS = (
+    "Modality",
+    "Manufacturer",
+    "ManufacturersModelName",
+    "SoftwareVersions",
+    "MagneticFieldStrength",
+    "ImagingFrequency",
+    "ReceiveCoilName",
+    "MRAcquisitionType",
+    "PulseSequenceType",
+    "ScanningSequence",
+    "SequenceVariant",
+    "ScanOptions",
+    "RepetitionTime",
+    "RepetitionTimeExcitation",
+    "RepetitionTimePreparation",
+    "EchoTime",
+    "InversionTime",
+    "FlipAngle",
+    "EchoTrainLength",
+    "PixelBandwidth",
+    "NumberOfAverages",
+    "ParallelReductionFactorInPlane",
+    "PartialFourier",
+    "MTState",
+    "ContrastBolusIngredient",
+    "NonlinearGradientCorrection",
+    "SkullStripped",
+)
+
+logger = logging.getLogger(__name__)
+
+
+def is_dataset(folder: Path) -> bool:
+    return os.path.lexists(folder / DESCRIPTION)
 
 
 def is_aside(folder: Path) -> bool:
     """Whether this is a part of a dataset that holds no raw scans."""
-    return folder.name in _FOLDERS_ASIDE and (folder.parent / _DESCRIPTION).exists()
+    return folder.name in _FOLDERS_ASIDE and is_dataset(folder.parent)
 
 
 def is_other_data(image: Path) -> bool:
@@ -35,55 +73,63 @@ def is_other_data(image: Path) -> bool:
     )
 
 
-def sidecar_fields(scan: Path, root: Path) -> dict[str, Any]:
-    """What stays true of a scan once processed, from its sidecar and those that it inherits."""
-    *entities, suffix = stem(scan).split("_")
-    sidecars = []
-    if entities and entities[0].startswith("sub-"):
-        for folder in reversed(scan.relative_to(root).parents):
-            for file in sorted((root / folder).glob("*.json"), key=lambda file: len(file.name)):
-                *wanted, wanted_suffix = file.stem.split("_")
-                if wanted_suffix == suffix and set(wanted) <= set(entities):
-                    sidecars.append(file)
-    elif _sidecar_of(scan).exists():
-        sidecars.append(_sidecar_of(scan))
-    fields = {key: value for file in sidecars for key, value in _load(file).items()}
-    return {key: fields[key] for key in fields if key not in _STALE_KEYS | _IDENTIFYING_KEYS}
+def subject_in(path: str) -> str | None:
+    found = _SUBJECT.search(path)
+    return found[0] if found else None
 
 
-def write_sidecar(image: Path, fields: dict[str, Any], *, overwrite: bool) -> None:
-    if overwrite or not _sidecar_of(image).exists():
-        _save(_sidecar_of(image), fields)
+def entities_of(name: str) -> dict[str, str]:
+    """Empty unless `name`, which has no extension, is a BIDS name."""
+    parts = name.split("_")[:-1] if _NAME.fullmatch(name) else []
+    return {key: value for key, _, value in (part.partition("-") for part in parts)}
 
 
-def describe_derivative(source: Path, destination: Path) -> None:
-    """Makes `destination` a derivative dataset, if `source` is a dataset."""
-    if not (source / _DESCRIPTION).exists() or (destination / _DESCRIPTION).exists():
-        return
-    original = _load(source / _DESCRIPTION)
-    description = {
-        "Name": f"{original.get('Name', 'Dataset')}, processed by LowFieldDenoise",
-        "BIDSVersion": original.get("BIDSVersion", "1.9.0"),
-        "DatasetType": "derivative",
-        "GeneratedBy": [{"Name": "LowFieldDenoise", "Version": __version__}],
-    }
-    if "License" in original:
-        description["License"] = original["License"]
-    _save(destination / _DESCRIPTION, description)
+def suffix_of(name: str) -> str:
+    return name.rpartition("_")[2]
 
 
-def _sidecar_of(image: Path) -> Path:
-    return image.with_name(f"{stem(image)}.json")
+def name_of(entities: Mapping[str, str], suffix: str) -> str:
+    return "_".join([*(f"{key}-{value}" for key, value in entities.items()), suffix])
 
 
-def _load(file: Path) -> dict[str, Any]:
+def without_description(name: str) -> str:
+    return re.sub(r"_desc-[a-zA-Z0-9+]+(?=_)", "", name)
+
+
+def sidecars_of(image: Path, root: Path) -> list[Path]:
+    """The image's own sidecar, after those that it inherits from its dataset or from `root`."""
+    name = stem(image)
+    if not entities_of(name):
+        return [file for file in [image.with_name(f"{name}.json")] if os.path.lexists(file)]
+    *entities, suffix = name.split("_")
+    folders = []
+    for folder in image.absolute().parents:
+        folders.append(folder)
+        if is_dataset(folder):
+            break
+    else:
+        folders = [each for each in folders if each.is_relative_to(root.absolute())] or folders[:1]
+    return [
+        file
+        for folder in reversed(folders)
+        for file in sorted(folder.glob(f"*{suffix}.json"), key=lambda file: len(file.name))
+        if suffix_of(file.stem) == suffix and set(file.stem.split("_")[:-1]) <= set(entities)
+    ]
+
+
+def acquisition_fields(sidecars: Sequence[Path]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for file in sidecars:
+        if (content := read_json(file)) is None:
+            logger.warning("%s is not a readable JSON object, so its fields are not used.", file)
+        fields |= content or {}
+    return {key: fields[key] for key in _ACQUISITION_FIELDS if key in fields}
+
+
+def read_json(file: Path) -> dict[str, Any] | None:
+    """None unless the file holds a JSON object."""
     try:
-        return dict(json.loads(file.read_bytes()))
-    except (OSError, TypeError, ValueError) as error:
-        raise LowFieldError(f"{file} is not a readable JSON object. Mend or remove it.") from error
-
-
-def _save(file: Path, fields: dict[str, Any]) -> None:
-    # Jobs that share a cohort may get here at once, with the same content.
-    with atomic_file(file, overwrite=True) as partial:
-        partial.write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
+        content = json.loads(file.read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return None
+    return content if isinstance(content, dict) else None

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import nibabel
 import pytest
+from faults.harness import visible
 from files.checks import assert_same_scan, contents, refusal
 from files.makers import (
     IDENTIFIERS,
@@ -18,6 +19,19 @@ from files.makers import (
 
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.batch import is_batch, process_folder
+
+PERSONAL = {
+    "PatientName": "Z",
+    "PatientSex": "F",
+    "PatientWeight": 61,
+    "ReferringPhysicianName": "Who",
+    "AcquisitionDateTime": "2024-01-31T10:00:00",
+    "SeriesInstanceUID": "1.2.3",
+    "ImageComments": "Mrs Z moved",
+    "SeriesDescription": "T1 for Z",
+    "InstitutionName": "St Elsewhere",
+    "NeverHeardOf": "Z",
+}
 
 
 def double(volume):
@@ -63,7 +77,7 @@ def test_a_mixed_tree_comes_out_as_the_same_tree(tmp_path):
     assert calls == [(n, 7, outcome) for n, outcome in enumerate(summary.outcomes, start=1)]
     for name in statuses(summary):
         assert_same_scan(lfd.read(tmp_path / "out" / name), speckle() * 2, oblique())
-    assert not list((tmp_path / "out").rglob(".*"))
+    assert [file.name for file in (tmp_path / "out").rglob(".*")] == [".lowfielddenoise"]
     assert str(process_folder(root, tmp_path / "out", double)) == "7 scans: 7 already there."
 
 
@@ -86,7 +100,7 @@ def test_bad_scans_are_reported_without_identifiers_and_the_rest_go_on(tmp_path,
     for outcome, cause in zip(summary.failed, causes, strict=True):
         assert cause in outcome.reason
     assert not [word for word in IDENTIFIERS if word in repr(summary)]
-    assert list(contents(tmp_path / "out")) == ["c.nii"]
+    assert sorted(visible(contents(tmp_path / "out"))) == ["c.json", "c.nii"]
 
 
 def test_a_rerun_writes_only_what_is_missing_unless_told_to_overwrite(tmp_path, cohort):
@@ -141,18 +155,22 @@ def test_a_bids_dataset_becomes_a_derivative_of_its_anatomical_scans(tmp_path):
         "dataset_description": {"Name": "Study", "BIDSVersion": "1.8.0"},
         "T1w": {"EchoTime": 1, "FlipAngle": 90},
         "acq-cor_T1w": {"FlipAngle": 10},
-        "sub-01/anat/sub-01_acq-axi_T1w": {"EchoTime": 2, "SliceThickness": 5, "PatientName": "Z"},
+        "sub-01/anat/sub-01_acq-axi_T1w": {"EchoTime": 2, "SliceThickness": 5, **PERSONAL},
     }.items():
         (root / f"{name}.json").write_text(json.dumps(fields), encoding="utf-8-sig")
     assert statuses(process_folder(root, out, double)) == {
-        "sub-01/anat/sub-01_acq-axi_T1w.nii.gz": "written"
+        "sub-01/anat/sub-01_acq-axi_desc-processed_T1w.nii.gz": "written"
     }
-    files = contents(out)
+    files = visible(contents(out))
     assert len(files) == 3
-    assert json.loads(files["sub-01/anat/sub-01_acq-axi_T1w.json"]) == {
+    sidecar = json.loads(files["sub-01/anat/sub-01_acq-axi_desc-processed_T1w.json"])
+    assert sidecar.pop("LowFieldDenoise")["version"] == lfd.__version__
+    assert sidecar == {
         "EchoTime": 2,
         "FlipAngle": 90,
-        "Description": "Processed by LowFieldDenoise",
+        "Description": f"Processed by LowFieldDenoise {lfd.__version__}",
+        "SkullStripped": False,
+        "Sources": ["bids:source:sub-01/anat/sub-01_acq-axi_T1w.nii.gz"],
     }
     assert json.loads(files["dataset_description.json"])["DatasetType"] == "derivative"
 
@@ -171,7 +189,7 @@ def test_jobs_share_a_cohort_and_a_killed_job_s_scan_is_done_by_a_rerun(tmp_path
     assert statuses(beside) == {"a.nii": "busy", "b.nii": "written", "c.nii": "written"}
     rerun = process_folder(cohort, tmp_path / "out", double)
     assert statuses(rerun) == {"a.nii": "written", "b.nii": "kept", "c.nii": "kept"}
-    assert sorted(contents(tmp_path / "out")) == ["a.nii", "b.nii", "c.nii"]
+    assert not [name for name in contents(tmp_path / "out") if name.endswith((".lock", ".partial"))]
 
 
 def test_a_dicom_series_is_one_scan_and_any_other_folder_is_a_tree(tmp_path, cohort):
