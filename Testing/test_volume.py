@@ -32,6 +32,7 @@ def test_cropping_leaves_each_voxel_in_its_place(grid):
 def test_a_stray_nan_takes_its_neighbours_mean_and_a_masked_region_becomes_zero():
     voxels = np.full((8, 8, 8), 5.0)
     voxels[6, 6, 6] = voxels[:3] = np.nan
+    assert np.isnan(lfd.Volume(voxels, np.eye(4)).voxels).any()
     filled = io.mended(voxels)
     assert filled[6, 6, 6] == 5
     assert not filled[:3].any()

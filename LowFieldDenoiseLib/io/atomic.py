@@ -112,7 +112,7 @@ def check_writable(target: Path, *, overwrite: bool) -> None:
         # Not with tempfile, which on Windows takes a refusal for a name in use and tries forever.
         probe = _partial_for(nearest / target.name)
         probe.touch()
-        probe.unlink()
+        probe.unlink(missing_ok=True)
 
 
 def refuse_existing(target: Path) -> None:

@@ -22,32 +22,30 @@ class Inputs:
     """Every file of some scans, looked up once for the checks of any number of outputs."""
 
     def __init__(self, scans: Iterable[AnyPath | Source]) -> None:
-        self.paths: set[Path] = set()
-        files: set[Path] = set()
+        paths, files = [], []
         for scan in scans:
-            path = scan.path if isinstance(scan, Source) else Path(scan)
-            self.paths.add(real_path(path))
+            paths.append(path := scan.path if isinstance(scan, Source) else Path(scan))
             # What cannot be listed cannot be read either, and reading it says why.
             with suppress(LowFieldError), explaining_read_errors(path):
-                files.update(
-                    scan.files if isinstance(scan, Source) else input_format(path).files(path)
-                )
-        self.identities = _identities(self.paths | files)
+                files += scan.files if isinstance(scan, Source) else input_format(path).files(path)
+        self.paths = paths
+        self.places = set(map(real_path, paths))
+        self.identities = _identities(paths + files)
 
 
-def check_destination(
-    path: AnyPath, *, overwrite: bool, inputs: Inputs | Iterable[AnyPath | Source] = ()
-) -> None:
+AnyInputs = Inputs | Iterable[AnyPath | Source]
+
+
+def check_destination(path: AnyPath, *, overwrite: bool, inputs: AnyInputs = ()) -> None:
     """Refuses what `write` would refuse, and any output that would harm one of `inputs`."""
     target = Path(path)
-    inputs = inputs if isinstance(inputs, Inputs) else Inputs(inputs)
-    _refuse_among(target, inputs.identities)
     with explaining_write_errors(target):
+        inputs = _checked_against(target, inputs)
         extension = output_extension(path)
         if extension in DICOM_OUTPUTS:
             from_dicom = not inputs.paths or any(map(is_dicom, inputs.paths))
             check_dicom_destination(target, extension, from_dicom=from_dicom)
-            if not inputs.paths.isdisjoint(real_path(target).parents):
+            if not inputs.places.isdisjoint(real_path(target).parents):
                 raise LowFieldError(
                     f"{target} is inside the input's DICOM folder, where the two series would mix. "
                     "Choose a place outside it."
@@ -55,13 +53,11 @@ def check_destination(
     (check_writable if extension == DICOM_FOLDER else check_place)(target, overwrite=overwrite)
 
 
-def check_place(
-    path: AnyPath, *, overwrite: bool, inputs: Inputs | Iterable[AnyPath | Source] = ()
-) -> None:
+def check_place(path: AnyPath, *, overwrite: bool, inputs: AnyInputs = ()) -> None:
     """The same checks for a file that is not a volume, such as a figure."""
     target = Path(path)
-    _refuse_among(target, (inputs if isinstance(inputs, Inputs) else Inputs(inputs)).identities)
     with explaining_write_errors(target):
+        _checked_against(target, inputs)
         if target.exists() and not target.is_file():
             raise LowFieldError(f"{target} is a folder or a device. Name a file to write.")
     check_writable(target, overwrite=overwrite)
@@ -86,6 +82,12 @@ def check_dicom_destination(target: Path, extension: str, *, from_dicom: bool) -
 
 def refuse_input(target: Path, files: Iterable[AnyPath]) -> None:
     _refuse_among(target, _identities(map(Path, files)))
+
+
+def _checked_against(target: Path, given: AnyInputs) -> Inputs:
+    inputs = given if isinstance(given, Inputs) else Inputs(given)
+    _refuse_among(target, inputs.identities)
+    return inputs
 
 
 def _refuse_among(target: Path, identities: set[tuple[int, int]]) -> None:

@@ -64,4 +64,4 @@ def _sole_volume(voxels: Any, ijk_to_ras: Array) -> Header:
     if len(shape) < 3:
         raise ImageError(FLAT)
     count = math.prod(voxels.shape[3:])
-    return Header(Grid(shape, ijk_to_ras), count, lambda _: np.array(voxels).reshape(shape))
+    return Header(Grid(shape, ijk_to_ras), count, lambda _: np.array(voxels[...]).reshape(shape))

@@ -40,7 +40,7 @@ def load(header: Header, shown: str, volume_index: int | None = None, **metadata
     if count == 1 and volume_index:
         raise ImageError("holds one volume only. Leave out --volume.")
     if count != 1 and volume_index not in range(count):
-        labels = listed(f"{n} ({header.label(n)})" for n in range(count) if header.label(n))
+        labels = header.label(0) and listed(f"{n} ({header.label(n)})" for n in range(count))
         raise ChoiceError(
             f"holds {count} volumes: {labels or 'a 4D series of time points, echoes or the like'}.",
             f"Choose one with --volume N, from 0 to {count - 1}.",

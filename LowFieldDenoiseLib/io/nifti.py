@@ -28,7 +28,8 @@ def files(path: Path) -> tuple[Path, ...]:
     wanted = ".img" if extension_of(path).startswith(".hdr") else ".hdr"
     if (other := partner(path, wanted)) is None:
         raise ImageError(HALF_A_PAIR.format(stem(path) + wanted))
-    return (path, other) if wanted == ".img" else (other, path)
+    header_file, voxel_file = (path, other) if wanted == ".img" else (other, path)
+    return header_file, *filter(None, [partner(path, ".mat")]), voxel_file
 
 
 def read_header(files: Sequence[Path]) -> Header:
@@ -101,7 +102,7 @@ def _locate(header: Any, files: Sequence[Path]) -> tuple[Array, placement.Forms]
         assumed = (
             nibabel.volumeutils.shape_zoom_affine(header.get_data_shape()[:3], spacing_mm)
             if is_nifti
-            else _spm_placement(*files)
+            else _spm_placement(files[0], files[-1])
         )
         forms = placement.unoriented_forms(spacing_mm, assumed)
     # Slicer mirrors an axis whose spacing is negative, whatever the forms say.

@@ -19,6 +19,7 @@ from files.makers import (
 from pydicom import uid
 
 import LowFieldDenoiseLib as lfd
+from LowFieldDenoiseLib import io
 
 
 def anonymous_refusal(path, **options):
@@ -166,3 +167,83 @@ def test_malformed_patient_details_reach_no_warning_or_log(tmp_path, caplog, rec
     with caplog.at_level(logging.DEBUG):
         lfd.write(lfd.read(tmp_path / "in"), tmp_path / "out")
     assert (caplog.text, list(recwarn), capfd.readouterr()) == ("", [], ("", ""))
+
+
+PHASE = ["ORIGINAL", "PRIMARY", "P", "ND"]
+
+
+@pytest.mark.parametrize(
+    ("slices", "attributes", "named"),
+    [
+        ([2], {"ImageType": PHASE}, "1 (phase, TE 20 ms)"),
+        ([4], {"ImageType": ["ORIGINAL", "PRIMARY", "R"]}, "1 (real, TE 20 ms)"),
+        ([1, 3], {"EchoTime": 100}, "2 (magnitude, TE 100 ms)"),
+        ([0], {"InversionTime": 300}, "TI 300 ms"),
+        ([3, 4], {"DiffusionBValue": 900}, "b 900"),
+    ],
+)
+def test_slices_of_different_kinds_are_never_stacked(tmp_path, slices, attributes, named):
+    files = save_series(tmp_path, EchoTime=20)
+    for k in slices:
+        edit_dicom(files[k], **attributes)
+    assert named in anonymous_refusal(tmp_path)
+
+
+def test_frames_of_different_kinds_in_an_enhanced_file_are_never_stacked(tmp_path):
+    image = pydicom.dcmread(save_multiframe(tmp_path / "a.dcm"))
+    frame = image.PerFrameFunctionalGroupsSequence[1]
+    frame.MRImageFrameTypeSequence = [dataset(ComplexImageComponent="PHASE")]
+    assert "1 (phase" in anonymous_refusal(save_dicom(tmp_path / "a.dcm", image))
+
+
+def test_timing_that_varies_a_little_from_slice_to_slice_is_one_scan(tmp_path):
+    edit_dicom(save_series(tmp_path, EchoTime=100)[2], EchoTime=100.6)
+    assert_same_scan(lfd.read(tmp_path), speckle(), oblique())
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        {"ImageType": PHASE},
+        {"ImageType": ["ORIGINAL", "PRIMARY", "PHASE MAP", "P", "FFE"]},
+        {"ComplexImageComponent": "PHASE"},
+        {"Manufacturer": "GE MEDICAL SYSTEMS"},
+    ],
+)
+def test_a_phase_series_is_refused_by_name_and_passed_over_beside_a_scan(tmp_path, mark):
+    for file in save_series(tmp_path, speckle(seed=1), number=4, RescaleIntercept=-4096, **mark):
+        image = pydicom.dcmread(file)
+        image.private_block(0x43, "GEMS_PARM_01", create=True).add_new(0x2F, "SS", 1)
+        save_dicom(file, image, uid.ImplicitVRLittleEndian)
+    assert "phase" in anonymous_refusal(tmp_path)
+    assert "phase" in refusal(io.find_scans(tmp_path)[0].read)
+    save_series(tmp_path)
+    assert_same_scan(lfd.read(tmp_path), speckle(), oblique())
+    assert [scan.name for scan in io.find_scans(tmp_path)] == ["series 3 (T3 AXI)"]
+    assert "4 (T4 AXI, phase, 5 slices)" in anonymous_refusal(tmp_path, series=9)
+
+
+def test_each_volume_on_offer_is_described(tmp_path):
+    save_series(tmp_path, prefix="a", EchoTime=20, TemporalPositionIdentifier=1)
+    save_series(tmp_path, speckle(seed=1), prefix="b", EchoTime=20, TemporalPositionIdentifier=2)
+    save_series(tmp_path, prefix="c", EchoTime=20, ImageType=PHASE)
+    assert (
+        "0 (magnitude, TE 20 ms, time point 1), 1 (magnitude, TE 20 ms, time point 2), "
+        "2 (phase, TE 20 ms)"
+    ) in anonymous_refusal(tmp_path)
+    assert_same_scan(lfd.read(tmp_path, volume_index=1), speckle(seed=1), oblique())
+    assert "phase" in anonymous_refusal(tmp_path, volume_index=2)
+
+
+@pytest.mark.parametrize("extension", [".img", ".IMG", ".hdr", ".nii"])
+def test_slices_are_known_by_their_content_under_another_formats_name(tmp_path, extension):
+    files = [file.rename(f"{file}{extension}") for file in save_series(tmp_path)]
+    (scan,) = io.find_scans(tmp_path)
+    for image in (tmp_path, files[1], scan):
+        assert_same_scan(io.as_volume(image), speckle(), oblique())
+
+
+def test_an_empty_last_slice_named_img_does_not_pass_for_a_shorter_scan(tmp_path):
+    files = [file.rename(f"{file}.img") for file in save_series(tmp_path)]
+    files[-1].write_bytes(b"")
+    assert "cut short" in anonymous_refusal(tmp_path)

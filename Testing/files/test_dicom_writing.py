@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pydicom
@@ -8,6 +9,8 @@ from files.checks import as_slicer_loads, assert_same_scan, contents, refusal
 from files.makers import PATIENT, oblique, save_multiframe, save_series, speckle
 
 import LowFieldDenoiseLib as lfd
+from LowFieldDenoiseLib import io
+from LowFieldDenoiseLib.resampling import resample
 from LowFieldDenoiseLib.volume import AxisOrder
 
 
@@ -22,7 +25,7 @@ def source(request, tmp_path):
 def processed(source, scale=1.0):
     volume = lfd.read(source[0])
     finer = volume.grid.resized((7, 6, 10))
-    metadata = {**volume.metadata, "processing": "LowFieldDenoise 模型"}
+    metadata = {**volume.metadata, "processing": "LowFieldDenoise 模型", "provenance": {"a": "ü"}}
     return lfd.Volume(volume.voxels.repeat(2, axis=2) * scale, finer.ijk_to_ras, metadata)
 
 
@@ -104,3 +107,71 @@ def test_dicom_cannot_be_written_without_its_source(tmp_path, source):
     shutil.rmtree(tmp_path / "in")
     assert "gone" in refusal(lfd.write, volume, tmp_path / "out")
     assert list(tmp_path.iterdir()) == []
+
+
+SOURCE_FRAME = "1.2.3.4"
+
+
+def frame_of(volume, path):
+    (frame,) = {pydicom.dcmread(file).FrameOfReferenceUID for file in written(volume, path)}
+    return frame
+
+
+def moved(volume, shift_mm):
+    return replace(volume, ijk_to_ras=volume.ijk_to_ras + np.eye(4, k=3) * shift_mm)
+
+
+@pytest.mark.parametrize("name", ["out", "out.dcm"])
+def test_the_frame_of_reference_survives_any_change_of_grid(tmp_path, name):
+    scan = lfd.read(save_series(tmp_path / "in")[0])
+    tilted = lfd.Grid((9, 9, 9), oblique((1, 1, 1), (40, 0, 10)))
+    result = AxisOrder((2, 0, 1), (True, False, True)).of_volume(resample(scan, tilted))
+    assert frame_of(result.cropped([slice(1, 6)] * 3), tmp_path / name) == SOURCE_FRAME
+
+
+@pytest.mark.parametrize("shift_mm", [0.5, 30])
+def test_a_moved_volume_gets_a_frame_of_its_own_which_its_maps_share(tmp_path, shift_mm):
+    scan = lfd.read(save_series(tmp_path / "in")[0])
+    result = moved(scan, shift_mm)
+    finer_map = resample(result, result.grid.resized((14, 12, 10)))
+    assert frame_of(result, tmp_path / "a") == frame_of(finer_map, tmp_path / "b.dcm")
+    others = frame_of(moved(scan, 5), tmp_path / "c"), SOURCE_FRAME
+    assert frame_of(result, tmp_path / "d") not in others
+    assert frame_of(resample(result, scan.grid), tmp_path / "e") != SOURCE_FRAME
+
+
+def test_what_slicer_loaded_keeps_the_frame_only_where_its_files_say(tmp_path):
+    files = save_series(tmp_path / "in", speckle((7, 6, 9)))
+    whole = replace(as_slicer_loads(*files), metadata={"dicom_files": files})
+    assert io.keeps_frame_of_reference(whole)
+    assert frame_of(whole, tmp_path / "whole") == SOURCE_FRAME
+    assert frame_of(moved(whole, 30), tmp_path / "hardened") != SOURCE_FRAME
+    files.pop(3).unlink()
+    gapped = replace(as_slicer_loads(*files), metadata={"dicom_files": files})
+    assert not io.keeps_frame_of_reference(gapped)
+    assert frame_of(gapped, tmp_path / "gapped") != SOURCE_FRAME
+
+
+def test_a_volume_aligned_to_another_series_joins_that_ones_frame(tmp_path):
+    scan = lfd.read(save_series(tmp_path / "t2")[0])
+    elsewhere = oblique(degrees=(0, 5, 0))
+    files = save_series(tmp_path / "t1", ijk_to_ras=elsewhere, FrameOfReferenceUID="1.5")
+    aligned = lfd.Volume(scan.voxels, elsewhere, {**scan.metadata, "frame_dicom_files": files})
+    assert frame_of(aligned, tmp_path / "a") == "1.5"
+    assert frame_of(moved(aligned, 3), tmp_path / "b") not in ("1.5", SOURCE_FRAME)
+
+
+def test_a_fused_result_refers_to_every_scan_and_overwrites_none(tmp_path):
+    scan = lfd.read(save_series(tmp_path / "axial")[0])
+    other = save_multiframe(tmp_path / "coronal.dcm")
+    fused = replace(scan, metadata={**scan.metadata, "other_dicom_files": [other]})
+    related = pydicom.dcmread(written(fused, tmp_path / "a")[0]).RelatedSeriesSequence
+    assert [each.SeriesInstanceUID for each in related] == ["1.2.3.100.3", "1.2.3.100.10"]
+    (groups,) = pydicom.dcmread(
+        written(fused, tmp_path / "a.dcm")[0]
+    ).SharedFunctionalGroupsSequence
+    assert {
+        each.ReferencedSOPInstanceUID
+        for each in groups.DerivationImageSequence[0].SourceImageSequence
+    } == {pydicom.dcmread(file).SOPInstanceUID for file in (*scan.metadata["dicom_files"], other)}
+    assert "an input" in refusal(lfd.write, fused, other, overwrite=True)

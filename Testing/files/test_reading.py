@@ -209,3 +209,9 @@ def test_nifti_in_and_out_loads_no_other_format_library(tmp_path):
         subprocess.check_output([sys.executable, "-c", script, *paths], cwd=root).strip()
         == b"set()"
     )
+
+
+def test_a_nan_in_a_file_is_mended(tmp_path):
+    voxels = np.full((7, 6, 5), 3, np.float32)
+    voxels[2, 2, 2], voxels[4, 4, 3] = np.nan, np.inf
+    assert (lfd.read(save_nifti(tmp_path / "a.nii", voxels)).voxels == 3).all()

@@ -1,4 +1,6 @@
+import errno
 import gzip
+import os
 
 import nibabel
 import numpy as np
@@ -72,7 +74,7 @@ def test_slicer_and_nibabel_see_what_was_written(tmp_path, extension, handedness
         assert (header["descrip"], header.get_data_dtype()) == (b"Denoised", np.float32)
 
 
-def test_a_volume_of_many_chunks_is_one_valid_gzip_stream(tmp_path):
+def test_a_large_volume_is_one_valid_gzip_stream(tmp_path):
     volume = lfd.Volume(speckle((100, 90, 80)), oblique())
     for name in ("a.nii", "a.nii.gz"):
         lfd.write(volume, tmp_path / name)
@@ -185,3 +187,18 @@ def test_a_destination_that_cannot_work_is_refused_beforehand_and_nothing_is_mad
         assert cause in message
     io.check_destination(tmp_path / "new/deep/out.nii", overwrite=False, inputs=[source])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["folder.nii", "in.nii"]
+
+
+def test_a_folder_that_refuses_a_file_is_asked_only_once(tmp_path, monkeypatch):
+    """On Windows, tempfile takes a refusal for a name in use, and tries two billion more."""
+    attempts = []
+
+    def refuse(path, *arguments, **options):
+        attempts.append(path)
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", refuse)
+        message = refusal(io.check_destination, tmp_path / "a.nii", overwrite=False)
+    assert "Access is denied" in message
+    assert len(attempts) == 1

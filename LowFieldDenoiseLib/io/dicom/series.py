@@ -113,13 +113,17 @@ def _choose(labelled: dict[str, Series], wanted: str | int | None) -> str:
     ]
     if len(matches) == 1:
         return matches[0]
+    choices = listed(_summary(label, series) for label, series in labelled.items())
     raise ChoiceError(
         f"holds {len(matches)} DICOM series." if matches else "has no such DICOM series.",
-        f"Choose with --series: {listed(_summary(*each) for each in labelled.items())}.",
-        "Name one file of the series that you mean.",
+        f"Choose with --series: {choices}.",
+        f"Name one file of the series that you mean: {choices}.",
     )
 
 
 def _summary(label: str, series: Series) -> str:
-    count = f"{sum(len(instance.frames) for instance in series)} slices"
-    return f"{label} ({', '.join(filter(None, (series[0].series.description, count)))})"
+    frames = [frame for instance in series for frame in instance.frames]
+    components = sorted({frame.component for frame in frames})
+    unusual = [] if components == ["magnitude"] else components
+    details = series[0].series.description, *unusual, f"{len(frames)} slices"
+    return f"{label} ({', '.join(filter(None, details))})"
