@@ -196,9 +196,10 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/training/examples/cohort.py
   LowFieldDenoiseLib/training/examples/contrasts.py
   LowFieldDenoiseLib/training/examples/label_maps.py
+  LowFieldDenoiseLib/training/examples/low_field.py
+  LowFieldDenoiseLib/training/examples/matching.py
   LowFieldDenoiseLib/training/examples/pairs.py
   LowFieldDenoiseLib/training/examples/patches.py
-  LowFieldDenoiseLib/training/examples/real_scans.py
   LowFieldDenoiseLib/training/examples/scanners.py
   LowFieldDenoiseLib/training/examples/sessions.py
   LowFieldDenoiseLib/training/examples/store.py
@@ -211,6 +212,7 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/training/run/__init__.py
   LowFieldDenoiseLib/training/run/checkpoint.py
   LowFieldDenoiseLib/training/run/folder.py
+  LowFieldDenoiseLib/training/run/migration.py
   LowFieldDenoiseLib/training/run/optimiser.py
   LowFieldDenoiseLib/training/run/pictures.py
   LowFieldDenoiseLib/training/run/process_group.py

@@ -17,15 +17,16 @@ from ..io import read
 from ..volume import Volume
 from .examples.cohort import Cohort, Subject
 from .examples.label_maps import LabelMap
+from .examples.low_field import LowFieldScan
+from .examples.matching import matching_acquisitions
 from .examples.pairs import PATCHES_PER_BLOCK, SIMULATED_SHARE, Pair, simulated_pairs
-from .examples.real_scans import RealScan
 from .examples.store import stored
-from .examples.unpaired import Unpaired, unpaired_example
+from .examples.unpaired import Site, simulated_site, unpaired_examples
 from .run.validation import Validator
 from .settings import Settings
 from .sources import Source, Sources, held_out_subjects, partner
 
-Prepared = TypeVar("Prepared", Subject, RealScan, LabelMap)
+Prepared = TypeVar("Prepared", Subject, LowFieldScan, LabelMap)
 
 _MOST_VALIDATION_SCANS = 4
 
@@ -44,12 +45,12 @@ def gather(settings: Settings, sources: Sources, cache: Path) -> TrainingData:
     high = _prepare(Subject, sources.high, cache / "high", lambda _, scan: Subject.from_scan(scan))
     is_paired = settings.kind == "dae" and bool(sources.low)
 
-    def real_scan(source: Source, scan: Volume) -> RealScan:
-        return RealScan.from_scan(
+    def real_scan(source: Source, scan: Volume) -> LowFieldScan:
+        return LowFieldScan.from_scan(
             scan, read(partner(source, list(high)).path) if is_paired else None
         )
 
-    low = _prepare(RealScan, sources.low, cache / "low", real_scan)
+    low = _prepare(LowFieldScan, sources.low, cache / "low", real_scan)
     labels = _prepare(
         LabelMap, sources.labels, cache / "labels", lambda _, volume: LabelMap.from_volume(volume)
     )
@@ -81,7 +82,8 @@ def gather(settings: Settings, sources: Sources, cache: Path) -> TrainingData:
             _draw_pair, Cohort(list(training.values()), list(labels.values())), real
         )
     else:
-        draw = partial(_draw_unpaired, *_sides(training, bool(low)), real or list(low.values()))
+        cohort, site = _sides(training, real or list(low.values()), settings, cache)
+        draw = partial(unpaired_examples, Cohort(cohort, list(labels.values())), site)
     validated = _spread(list((unseen or training).values()))
     return TrainingData(
         partial(draw, settings),
@@ -129,10 +131,17 @@ def _spread(scans: list[Prepared]) -> list[Prepared]:
     return [scans[round(index)] for index in np.linspace(0, len(scans) - 1, count)]
 
 
-def _sides(training: Mapping[Source, Subject], has_real: bool) -> tuple[Cohort, Cohort | None]:
-    """The high-field side and, without real scans, other people to simulate the low side from."""
-    if has_real:
-        return Cohort(list(training.values())), None
+def _sides(
+    training: Mapping[Source, Subject],
+    real: Sequence[LowFieldScan],
+    settings: Settings,
+    cache: Path,
+) -> tuple[list[Subject], Site]:
+    """The high-field side, and real scans or else those simulated from other people."""
+    if real:
+        subjects = list(training.values())
+        rng = np.random.default_rng(settings.seed)
+        return subjects, Site(real, matching_acquisitions(real, subjects, rng), is_real=True)
     names = sorted({source.subject for source in training})
     if len(names) < 2:
         raise LowFieldError(
@@ -140,31 +149,18 @@ def _sides(training: Mapping[Source, Subject], has_real: bool) -> tuple[Cohort, 
             "subjects, or low-field scans too."
         )
     low_names = set(names[1::4])
+    patients = [training[source] for source in training if source.subject in low_names]
     return (
-        Cohort([training[source] for source in training if source.subject not in low_names]),
-        Cohort([training[source] for source in training if source.subject in low_names]),
+        [training[source] for source in training if source.subject not in low_names],
+        simulated_site(patients, settings, cache / "simulated"),
     )
 
 
 def _draw_pair(
-    cohort: Cohort, real: Sequence[RealScan], settings: Settings, rng: np.random.Generator
+    cohort: Cohort, real: Sequence[LowFieldScan], settings: Settings, rng: np.random.Generator
 ) -> list[Pair]:
     # Simulated pairs are where a network meets lesions.
     if real and rng.random() > SIMULATED_SHARE:
         chosen = rng.integers(len(real), size=PATCHES_PER_BLOCK)
         return [real[index].random_pair(settings.patch_mm, rng) for index in chosen]
     return simulated_pairs(cohort.draw(rng), settings.patch_mm, settings.scanner, rng)
-
-
-def _draw_unpaired(
-    high: Cohort,
-    others: Cohort | None,
-    real: Sequence[RealScan],
-    settings: Settings,
-    rng: np.random.Generator,
-) -> Unpaired:
-    if others:
-        low = simulated_pair(others.draw(rng), settings.patch_mm, settings.scanner, rng).given
-    else:
-        low = real[int(rng.integers(len(real)))].random_input(settings.patch_mm, rng)
-    return unpaired_example(high.draw(rng), low, settings.scanner, rng, is_real=not others)

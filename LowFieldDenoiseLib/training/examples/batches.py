@@ -19,6 +19,8 @@ from ...volume import Array
 from .pairs import PATCHES_PER_BLOCK
 
 Example = TypeVar("Example")
+# A network's keyword arguments, for a batch.
+Inputs = dict[str, Tensor]
 
 _BLOCKS_PER_ROUND = 12
 
@@ -62,8 +64,7 @@ def stack_images(images: Sequence[Array], device: torch.device) -> Tensor:
     return stack(images, device)[:, None]
 
 
-def stack_inputs(inputs: Sequence[NetworkInput], device: torch.device) -> dict[str, Tensor]:
-    """A network's keyword arguments."""
+def stack_inputs(inputs: Sequence[NetworkInput], device: torch.device) -> Inputs:
     arrays = [given.arrays() for given in inputs]
     tensors = {name: stack([each[name] for each in arrays], device) for name in arrays[0]}
     return {**tensors, "image": tensors["image"][:, None]}

@@ -20,8 +20,13 @@ def random_centre(centres: Array, rng: np.random.Generator) -> Array:
     return np.asarray(centres[rng.integers(len(centres))] + rng.integers(-4, 5, 3))
 
 
+def box_around(centre: Array, shape: Array, within: tuple[int, ...]) -> tuple[slice, ...]:
+    """The box of `shape` nearest to `centre` that fits, if any does."""
+    starts = np.clip(centre - shape // 2, 0, np.maximum(np.subtract(within, shape), 0))
+    return tuple(slice(start, start + size) for start, size in zip(starts, shape, strict=True))
+
+
 def cut(array: Array, centre: Array, shape: Array) -> Array:
-    """The box of `shape` nearest to `centre`, mirrored outwards if the array is smaller."""
-    starts = np.clip(centre - shape // 2, 0, np.maximum(np.subtract(array.shape, shape), 0))
-    patch = array[tuple(slice(a, a + size) for a, size in zip(starts, shape, strict=True))]
+    """The box around `centre`, mirrored outwards if the array is smaller."""
+    patch = array[box_around(centre, shape, array.shape)]
     return np.pad(patch, [(0, lack) for lack in shape - patch.shape], mode="symmetric")

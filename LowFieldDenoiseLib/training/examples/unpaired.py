@@ -1,78 +1,95 @@
-"""Examples for the Cycle-GAN: a high-field patch and someone else's low-field patch."""
+"""Examples for the Cycle-GAN: high-field patches, some beside someone else's low-field patch."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from ...inference.preparation import prepare
 from ...models.description import ALIGNMENT
 from ...models.inputs import NetworkInput
-from ...resampling import sinc_matrix
 from ...simulation.acquisition import Acquisition
-from ...simulation.presets import PRESETS
-from ...volume import Array, Grid
-from .anatomy import random_anatomy
-from .cohort import Subject
-from .pairs import SIMULATED_SHARE, Truth
+from ...simulation.presets import Preset
+from ...volume import Grid, Volume
+from ..settings import Settings
+from .cohort import Cohort, Subject
+from .low_field import LowFieldScan
+from .pairs import SIMULATED_SHARE, Pair, simulated_pairs
+from .scanners import draw_protocol
+from .store import stored
+
+# Going round both cycles costs six times as much as the high-field cycle through the acquisition
+# alone, which does nearly all the teaching.
+_SHARE_IN_BOTH_CYCLES = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Scanner:
-    """The high-field patch's acquisition, spelt out so that gradients can pass through it.
+class Site:
+    """The low-field side: scans, and for each the acquisitions that may have made it."""
 
-    `noise` holds the two channels, and `blank` what a network is told of such a scan.
-    """
+    scans: Sequence[LowFieldScan]
+    acquisitions: Sequence[Sequence[Acquisition]]
+    is_real: bool
 
-    sampling: list[Array]
-    noise: Array
-    interpolation: list[Array]
-    blank: NetworkInput
+    def draw(self, rng: np.random.Generator) -> tuple[LowFieldScan, Acquisition]:
+        index = rng.integers(len(self.scans))
+        likely = self.acquisitions[index]
+        return self.scans[index], likely[rng.integers(len(likely))]
+
+
+@dataclass(frozen=True, eq=False)
+class LowPatch:
+    """`shift` moves it within its slices, for the equivariance loss."""
+
+    given: NetworkInput
+    acquisition: Acquisition
+    shift: tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Unpaired:
-    """A `low` that may be unlike `scanner`'s scans has a `shift` for its result to follow."""
+    """`high.given` is what an acquisition made of the high-field patch."""
 
-    high: Truth
-    low: NetworkInput
-    scanner: Scanner
-    shift: tuple[int, ...] = ()
+    high: Pair
+    low: LowPatch | None
 
 
-def unpaired_example(
-    subject: Subject,
-    low: NetworkInput,
-    scanner: str,
-    rng: np.random.Generator,
-    *,
-    is_real: bool,
-) -> Unpaired:
-    shape = low.image.shape
-    high = Truth.of(random_anatomy(subject, shape, rng))
-    noise_level, _, *voxel_sizes = low.conditions.tolist()
-    if is_real and rng.random() < SIMULATED_SHARE:
-        # Otherwise the model learns to treat every scan as the site's, and fades a cleaner one.
-        other = draw_acquisition(scanner, rng)
-        noise_level, voxel_sizes = 1 / other.snr, list(other.spacing_mm)
-    sampling: Sampling = "linear" if max(voxel_sizes) < 2 and rng.random() < 0.5 else "kspace"
-    acquisition = Acquisition(
-        spacing_mm=tuple(voxel_sizes),
-        snr=1 / noise_level,
-        sampling=sampling if scanner == "any" else PRESETS[scanner].acquisition.sampling,
-    )
-    grid = Grid(shape, np.eye(4))
-    acquired = acquisition.acquired_grid(grid).shape
-    matrices = zip(acquisition.sampling_matrices(grid), shape, strict=True)
-    return Unpaired(
-        high,
-        low,
-        Scanner(
-            sampling=[np.eye(size) if matrix is None else matrix for matrix, size in matrices],
-            noise=noise_level * rng.standard_normal((2, *acquired), np.float32),
-            interpolation=[sinc_matrix(*sizes) for sizes in zip(acquired, shape, strict=True)],
-            blank=prepare(np.zeros(acquired), ScanProfile.known(acquisition, grid, 1), shape),
-        ),
-        tuple(rng.integers(0, ALIGNMENT, 2).tolist()) if is_real or scanner == "any" else (),
-    )
+def unpaired_examples(
+    cohort: Cohort, site: Site, settings: Settings, rng: np.random.Generator
+) -> list[Unpaired]:
+    scanner = settings.scanner
+    # With the site's scanner alone, a model treats every scan as the site's and fades cleaner ones.
+    if site.is_real and rng.random() > SIMULATED_SHARE:
+        scanner = Preset("The site's", site.draw(rng)[1])
+    share = _SHARE_IN_BOTH_CYCLES if settings.knows_acquisition else 1
+    return [
+        Unpaired(pair, _low_patch(site, settings.patch_mm, rng) if rng.random() < share else None)
+        for pair in simulated_pairs(cohort.draw(rng), settings.patch_mm, scanner, rng)
+    ]
+
+
+def _low_patch(site: Site, size: int, rng: np.random.Generator) -> LowPatch:
+    scan, acquisition = site.draw(rng)
+    shift = tuple(rng.integers(0, ALIGNMENT, 2).tolist())
+    return LowPatch(scan.random_input(size, rng), acquisition, shift)
+
+
+def simulated_site(patients: Sequence[Subject], settings: Settings, folder: Path) -> Site:
+    """Each patient is scanned once, and their high-field scan is never shown."""
+    scans, acquisitions = [], []
+    for index, patient in enumerate(patients):
+        rng = np.random.default_rng([settings.seed, index])
+        acquisition = draw_protocol(settings.scanner, rng).acquisition
+        scan = partial(_scanned, patient, acquisition, rng)
+        scans.append(stored(LowFieldScan, folder / str(index), scan))
+        acquisitions.append([acquisition])
+    return Site(scans, acquisitions, is_real=False)
+
+
+def _scanned(patient: Subject, acquisition: Acquisition, rng: np.random.Generator) -> LowFieldScan:
+    grid, anatomy = Grid(patient.voxels.shape, np.eye(4)), patient.voxels[:].astype(np.float32)
+    voxels = acquisition.scan(anatomy, grid, head=patient.head[:], head_mean=1, rng=rng)
+    return LowFieldScan.from_scan(Volume(voxels, acquisition.stored_grid(grid).ijk_to_ras))

@@ -5,44 +5,50 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
-from monai.losses import PatchAdversarialLoss
 from monai.networks.nets import PatchDiscriminator
 from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional
 
 from ...models.description import ALIGNMENT
+from ...models.inputs import NetworkInput
 from ...models.networks.cyclegan import Generator
-from ...models.networks.parts import typical_error
-from ...volume import Array
-from ..examples.batches import stack, stack_images, stack_inputs
-from ..examples.unpaired import Scanner, Unpaired
+from ...resampling import sinc_resize
+from ...simulation.acquisition import Acquisition
+from ...simulation.operator import slice_axis
+from ...volume import Grid
+from ..examples.batches import Inputs, stack_inputs
+from ..examples.pairs import Pair
+from ..examples.unpaired import LowPatch, Unpaired
 from ..settings import Settings
 from .paired import Objective
 
-_ADVERSARIAL_WEIGHT = 0.02
-# No truth checks what is made of a real or filtered scan, so there the judge's pull paints stripes.
-_UNCHECKED_ADVERSARIAL_SHARE = 0.1
+# No truth checks what is made of a low-field scan, and a stronger pull paints stripes on it.
+_ADVERSARIAL_WEIGHT = 0.004
 _LOW_CYCLE_WEIGHT = 0.3
 _ANCHOR_WEIGHT = 0.3
 _IDENTITY_WEIGHT = 0.1
-_CLEAN_CONDITIONS = (0.01, 0.01, 1.0, 1.0, 1.0)
+# Other losses count squared differences in units of this share of the head's mean, which is a
+# restorer's usual error. That puts them on the scale of its logarithmic loss.
+_USUAL_ERROR = 0.15
 # A step as large as the bottleneck's would shake the layers that carry the image itself.
 _OUTER_RATE = 0.15
 _COMPANION_RATE = 0.1
 
 
 class CycleObjective(Objective):
-    """`restorer` goes from low field to high, and `degrader` back."""
+    """`restorer` goes from low field to high. The way back is the acquisition, if that is known,
+    and then `degrader`, which learns whatever else tells the two sides apart."""
 
     restorer: Generator
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.degrader = Generator(**settings.architecture)
+        self.degrader = Generator(channels=settings.channels, blocks=settings.blocks)
         self.degrader.error.requires_grad_(False)
-        self.high_judge, self.low_judge = (
+        self.high_discriminator, self.low_discriminator = (
             PatchDiscriminator(
                 spatial_dims=3,
                 channels=max(settings.channels // 6, 4),
@@ -52,117 +58,108 @@ class CycleObjective(Objective):
             )
             for _ in range(2)
         )
-        self.adversarial_loss = PatchAdversarialLoss(criterion="least_squares")
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         outer = [p for layer in self.restorer.outer_layers() for p in layer.parameters()]
         inner = [p for p in self.restorer.parameters() if all(p is not other for other in outer)]
-        companions = nn.ModuleList([self.degrader, self.high_judge, self.low_judge]).parameters()
+        companions = nn.ModuleList([self.degrader, self.high_discriminator, self.low_discriminator])
         return [
             {"params": inner, "relative_rate": 1.0},
             {"params": outer, "relative_rate": _OUTER_RATE, "decays": False},
             {
-                "params": [p for p in companions if p.requires_grad],
+                "params": [p for p in companions.parameters() if p.requires_grad],
                 "relative_rate": _COMPANION_RATE,
                 "decays": False,
             },
         ]
 
     def forward(self, batch: Sequence[Unpaired]) -> tuple[Tensor, Tensor]:
-        # Most of the learning comes from the high-field cycle, so other terms use fewer patches.
-        few = max(len(batch) // 3, 1)
+        highs = [example.high for example in sorted(batch, key=lambda each: each.low is None)]
+        lows = [example.low for example in batch if example.low]
+        scanned = stack_inputs([pair.given for pair in highs], self.device)
+        unpaired_loss: Tensor | int = 0
+        if lows:
+            unpaired_loss, fake_low = self._unpaired_loss(highs[: len(lows)], lows)
+            scanned["image"] = torch.cat([fake_low, scanned["image"][len(lows) :]])
+        high_cycle, error = self.restoration_loss(scanned, [pair.truth for pair in highs])
+        return high_cycle + unpaired_loss, error
+
+    def _unpaired_loss(
+        self, highs: Sequence[Pair], lows: Sequence[LowPatch]
+    ) -> tuple[Tensor, Tensor]:
+        """All but the high-field cycle's, and the low-field images from which that returns."""
         is_informed = self.settings.knows_acquisition
-        high = stack_images([example.high.target for example in batch], self.device)
-        low, conditions, phase = stack_inputs([example.low for example in batch[:few]], self.device)
-        _, *scanned = stack_inputs([example.scanner.blank for example in batch], self.device)
-        some_high = high[:few], scanned[0][:few], scanned[1][:few]
-        as_clean = conditions.new_tensor(_CLEAN_CONDITIONS).expand_as(conditions), 0 * phase
-        shift = batch[0].shift
-        moved = [(mirrored_and_shifted(low, shift), conditions, phase)] if shift else []
+        low = stack_inputs([patch.given for patch in lows], self.device)
+        clean = stack_inputs([NetworkInput.of_clean(p.truth.target) for p in highs], self.device)
+        scanned = stack_inputs([pair.given for pair in highs], self.device)
+        real_low, real_high, shift = low["image"], clean["image"], lows[0].shift
+        moved = low | {"image": mirrored_and_shifted(real_low, shift)}
+        fake_high, from_moved, unchanged = _run(self.restorer, low, moved, clean)
 
-        fake_high, unchanged, *from_moved = _run(
-            self.restorer, (low, conditions, phase), (high[:few], *as_clean), *moved
-        )
-        low_again, degraded = _run(self.degrader, (fake_high, conditions, phase), some_high)
-        if few < len(batch):
-            with torch.set_grad_enabled(not is_informed):
-                rest = self.degrader(high[few:], scanned[0][few:], scanned[1][few:])[0]
-            degraded = torch.cat([degraded, rest])
-        fake_low = seen_low = degraded
+        returning, leaving = fake_high, real_high
         if is_informed:
-            images = zip(batch, degraded, strict=True)
-            fake_low = torch.stack([_scan(example.scanner, image) for example, image in images])
-            # Otherwise the degrader learns to sharpen and to hide hints for the restorer.
-            seen_low = fake_low.detach()
-        high_cycle, error = self.restoration_loss(
-            (seen_low, scanned[0], scanned[1]), [example.high for example in batch]
+            images = zip(fake_high, lows, strict=True)
+            returning = torch.stack([acquired(image, patch.acquisition) for image, patch in images])
+            leaving = scanned["image"]
+        low_again, fake_low = _run(
+            self.degrader, low | {"image": returning}, scanned | {"image": leaving}
         )
-        low_cycle = (_coarse_gap if is_informed else _gap)(low_again, low, conditions)
+        low_cycle = coarse_gap(low_again, low) if is_informed else _gap(low_again, real_low)
+        adversarial = adversarial_loss(self.high_discriminator, real_high, fake_high)
+        adversarial += adversarial_loss(self.low_discriminator, real_low, fake_low)
         loss = (
-            high_cycle
-            + _LOW_CYCLE_WEIGHT * low_cycle
-            + _ANCHOR_WEIGHT * _coarse_gap(fake_high, low, conditions)
-            + _IDENTITY_WEIGHT * _gap(unchanged, high[:few], conditions)
-            + _gap(degraded, high, scanned[0])
-            + self._contest(self.high_judge, high[:few], fake_high)
-            * (_UNCHECKED_ADVERSARIAL_SHARE if shift else 1)
-            + sum(unsteadiness(fake_high, other, shift, conditions) for other in from_moved)
-            + self._contest(self.low_judge, low, fake_low[:few])
+            _LOW_CYCLE_WEIGHT * low_cycle
+            + _ANCHOR_WEIGHT * coarse_gap(fake_high, low)
+            + _gap(fake_low, leaving)
+            + _IDENTITY_WEIGHT * _gap(unchanged, real_high)
+            + _ADVERSARIAL_WEIGHT * adversarial
+            + equivariance_loss(fake_high, from_moved, shift)
         )
-        return loss, error
-
-    def _contest(self, judge: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
-        """Both players' losses in one sum: each reaches only its own player's weights."""
-        frozen = {name: weight.detach() for name, weight in judge.named_parameters()}
-        fooling = self.adversarial_loss(functional_call(judge, frozen, fake)[-1], True, False)
-        on_real, on_fake = judge(torch.cat([real, fake.detach()]))[-1].chunk(2)
-        judging = self.adversarial_loss(on_real, True, True) + self.adversarial_loss(
-            on_fake, False, True
-        )
-        return _ADVERSARIAL_WEIGHT * (fooling + judging)
+        # Otherwise the degrader learns to undo the acquisition, and to hide clues for the restorer.
+        return loss, fake_low.detach() if is_informed else fake_low
 
 
-def _run(generator: nn.Module, *batches: Sequence[Tensor]) -> tuple[Tensor, ...]:
-    """Several batches in one pass, since PyTorch's quick CPU kernels skip a batch of one."""
-    joined = (torch.cat(parts) for parts in zip(*batches, strict=True))
-    return tuple(generator(*joined)[0].chunk(len(batches)))
-
-
-def _gap(image: Tensor, target: Tensor, conditions: Tensor) -> Tensor:
-    return ((image - target).square() / (typical_error(conditions).square() + 0.05**2)).mean()
-
-
-def _coarse_gap(clean: Tensor, noisy: Tensor, conditions: Tensor) -> Tensor:
-    """Between averages over 4 mm, or over a whole slice, which fresh noise hardly changes."""
-    lifted = (clean.square() + conditions[:, 1, None, None, None, None].square() + 1e-6).sqrt()
-    window = (4, 4, 8 if conditions[:, 4].max() > 4 else 4)
-    return _gap(
-        functional.avg_pool3d(lifted, window), functional.avg_pool3d(noisy, window), conditions
-    )
+def adversarial_loss(discriminator: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
+    """Least squares, for both players in one sum: each part reaches only its own one's weights."""
+    frozen = {name: weight.detach() for name, weight in discriminator.named_parameters()}
+    fooled = functional_call(discriminator, frozen, fake)[-1].float()
+    on_real, on_fake = discriminator(torch.cat([real, fake.detach()]))[-1].float().chunk(2)
+    return torch.stack([fooled - 1, on_real - 1, on_fake]).square().sum(dim=0).mean()
 
 
 def mirrored_and_shifted(image: Tensor, shift: Sequence[int]) -> Tensor:
     return image.flip(2).roll(list(shift), (2, 3))
 
 
-def unsteadiness(
-    restored: Tensor, from_moved: Tensor, shift: Sequence[int], conditions: Tensor
-) -> Tensor:
+def equivariance_loss(restored: Tensor, from_moved: Tensor, shift: Sequence[int]) -> Tensor:
     """Anatomy follows a mirrored and shifted scan. A painted pattern stays on the grid."""
     moved_back = from_moved.roll([-step for step in shift], (2, 3)).flip(2)
     inner = slice(ALIGNMENT, -ALIGNMENT)
-    return _gap(restored[:, :, inner, inner], moved_back[:, :, inner, inner], conditions)
+    return _gap(restored[:, :, inner, inner], moved_back[:, :, inner, inner])
 
 
-def _scan(scanner: Scanner, image: Tensor) -> Tensor:
-    real, imaginary = stack([scanner.noise], image.device)[0]
+def acquired(image: Tensor, acquisition: Acquisition) -> Tensor:
+    """One channel as the scanner would store it but for noise, interpolated back onto its grid."""
+    grid = Grid(tuple(image.shape[1:]), np.eye(4))
     # Half precision would add noise of its own.
-    with torch.autocast(image.device.type, enabled=False):
-        magnitude = torch.hypot(_apply(scanner.sampling, image[0].float()) + real, imaginary)
-        return _apply(scanner.interpolation, magnitude)[None]
+    with torch.autocast("cuda" if image.is_cuda else "cpu", enabled=False):
+        samples = acquisition.operator(grid).forward(image[0].float())
+        return sinc_resize(acquisition.reconstructed(samples, grid), grid.shape)[None]
 
 
-def _apply(matrices: Sequence[Array], voxels: Tensor) -> Tensor:
-    for matrix in matrices:
-        voxels = torch.tensordot(voxels, stack([matrix], voxels.device)[0], dims=([0], [1]))
-    return voxels
+def coarse_gap(clean: Tensor, noisy: Inputs) -> Tensor:
+    """Between averages over 4 mm, or over a whole slice, so that keeping noise earns little."""
+    lifted = (clean.square() + noisy["noise"][:, :, None, None, None].square() + 1e-6).sqrt()
+    has_slices = any(slice_axis(sizes) for sizes in noisy["voxel_size"].tolist())
+    window = (4, 4, 8 if has_slices else 4)
+    return _gap(*(functional.avg_pool3d(image, window) for image in (lifted, noisy["image"])))
+
+
+def _gap(image: Tensor, target: Tensor) -> Tensor:
+    return ((image - target) / _USUAL_ERROR).square().mean()
+
+
+def _run(generator: nn.Module, *batches: Inputs) -> tuple[Tensor, ...]:
+    """Several batches in one pass, since PyTorch's quick CPU kernels skip a batch of one."""
+    joined = {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}
+    return tuple(generator(**joined)[0].chunk(len(batches)))

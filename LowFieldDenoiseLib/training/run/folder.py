@@ -30,6 +30,7 @@ from ..progress import TrainingProgress
 from ..settings import ADJUSTABLE, DURATIONS, Settings
 from ..sources import Sources
 from .checkpoint import load_checkpoint
+from .migration import renamed
 from .process_group import Team, join_team
 from .trainer import CHECKPOINT_FILE, RunState, Trainer
 
@@ -133,7 +134,7 @@ def _objective(settings: Settings, start: Model | None) -> Objective:
         objective = PairedObjective(settings)
     if start:
         objective.restorer.load_state_dict(load_network(start).state_dict())
-        objective.load_state_dict(load_companions(start), strict=False)
+        objective.load_state_dict(renamed(load_companions(start)), strict=False)
     return objective
 
 
@@ -155,7 +156,7 @@ def _export(
     card = ModelCard(
         architecture=settings.architecture,
         objective=KINDS[settings.kind],
-        trained_ranges=trained_ranges(settings.scanner, has_sessions=settings.kind == "dae"),
+        trained_ranges=trained_ranges(settings.scanner, has_sessions=settings.knows_acquisition),
         training=TrainingRun(
             data=ScanCounts(**data.summary),
             recipe={name: value for name, value in asdict(settings).items() if value is not None},

@@ -27,7 +27,10 @@ class Team:
         return self.rank == 0
 
     def share(self, module: nn.Module) -> nn.Module:
-        return nn.parallel.DistributedDataParallel(module) if self.size > 1 else module
+        if self.size == 1:
+            return module
+        # A Cycle-GAN's companions rest in most steps.
+        return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True)
 
     def agree(self, value: float) -> float:
         """The leader's value."""

@@ -21,8 +21,8 @@ from ...simulation.presets import PRESETS
 from ...volume import Array, AxisOrder, Grid, Volume
 from ..examples.batches import stack_inputs
 from ..examples.cohort import Subject
+from ..examples.low_field import LowFieldScan
 from ..examples.patches import cut
-from ..examples.real_scans import RealScan
 
 _CROP_MM = 72
 _LESION_SUBJECTS = 2
@@ -48,7 +48,9 @@ class Verdict:
 
 
 class Validator:
-    def __init__(self, subjects: Sequence[Subject], scanner: str, pairs: Sequence[RealScan] = ()):
+    def __init__(
+        self, subjects: Sequence[Subject], scanner: str, pairs: Sequence[LowFieldScan] = ()
+    ):
         """PSNR is taken on real `pairs`, or without those on scans simulated from `subjects`."""
         self._crops = [_crop(subject) for subject in subjects]
         presets = ("paper", "noisy", "thick") if scanner == "any" else (scanner,)
@@ -114,7 +116,7 @@ def _kept(network: nn.Module | None, truth: Array, head: Array) -> dict[int, flo
     return contrast_kept(restore, truth, head, acquisition)
 
 
-def _real_case(scan: RealScan) -> Case:
+def _real_case(scan: LowFieldScan) -> Case:
     place = _crop_place(scan.head)
     pair = scan.pair_at(*place)
     return Case(pair.given, pair.truth.target, cut(scan.head, *place))

@@ -1,4 +1,4 @@
-"""Real low-field scans, prepared once exactly as inference would prepare them."""
+"""Whole low-field scans, prepared once exactly as inference would prepare them."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from ...models.inputs import COVERAGE_CHANNELS, NetworkInput, no_coverage
 from ...resampling import coverage, resample
 from ...volume import Array, Volume
 from .pairs import Pair, Truth
-from .patches import cut, patch_centres, random_centre
+from .patches import box_around, cut, patch_centres, random_centre
 
 _LEAST_PAIR_CORRELATION = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class RealScan:
+class LowFieldScan:
     """`target` is the aligned high-field scan at the same brightness, or empty if there is none."""
 
     image: Array
@@ -33,7 +33,7 @@ class RealScan:
     target: Array
 
     @classmethod
-    def from_scan(cls, low: Volume, high: Volume | None = None) -> RealScan:
+    def from_scan(cls, low: Volume, high: Volume | None = None) -> LowFieldScan:
         prepared = prepare([Measurement(low)])
         given, grid = prepared.given, prepared.grid
         if high is None:
@@ -60,15 +60,17 @@ class RealScan:
         )
 
     def input_at(self, centre: Array, shape: Array) -> NetworkInput:
+        box = box_around(centre, shape, self.image.shape)
+        image = self.image[box].astype(np.float32)
         return NetworkInput(
-            image=cut(self.image, centre, shape).astype(np.float32),
-            slice_phase=np.stack([cut(row, centre[2:], shape[2:]) for row in self.slice_phase]),
-            coverage=no_coverage(tuple(shape)),
+            image=image,
+            slice_phase=self.slice_phase[:, box[2]],
+            coverage=no_coverage(image.shape),
             voxel_size=self.voxel_size,
             other_scans=np.zeros(COVERAGE_CHANNELS, np.float32),
             noise=self.noise,
             texture=self.texture,
-        )
+        ).padded_to(tuple(shape))
 
     def pair_at(self, centre: Array, shape: Array) -> Pair:
         target = cut(self.target, centre, shape).astype(np.float32)
