@@ -76,14 +76,16 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/demo.py
   LowFieldDenoiseLib/errors.py
   LowFieldDenoiseLib/evaluation/__init__.py
-  LowFieldDenoiseLib/evaluation/alignment.py
   LowFieldDenoiseLib/evaluation/cohort.py
   LowFieldDenoiseLib/evaluation/comparison.py
   LowFieldDenoiseLib/evaluation/figures.py
+  LowFieldDenoiseLib/evaluation/folders.py
   LowFieldDenoiseLib/evaluation/lesions.py
   LowFieldDenoiseLib/evaluation/metrics.py
   LowFieldDenoiseLib/evaluation/mismatch.py
+  LowFieldDenoiseLib/evaluation/protocol.py
   LowFieldDenoiseLib/evaluation/report.py
+  LowFieldDenoiseLib/evaluation/scoring.py
   LowFieldDenoiseLib/evaluation/statistics.py
   LowFieldDenoiseLib/evaluation/study.py
   LowFieldDenoiseLib/head.py

@@ -17,6 +17,7 @@ _MODULE_OF = {
     "Volume": "volume",
     "compare": "evaluation.comparison",
     "compare_all": "evaluation.comparison",
+    "compare_folders": "evaluation.folders",
     "denoise": "inference.denoiser",
     "evaluate": "evaluation.cohort",
     "read": "io",
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from .evaluation.comparison import Comparison as Comparison
     from .evaluation.comparison import compare as compare
     from .evaluation.comparison import compare_all as compare_all
+    from .evaluation.folders import compare_folders as compare_folders
     from .inference.denoiser import Denoiser as Denoiser
     from .inference.denoiser import denoise as denoise
     from .inference.denoiser import restore as restore

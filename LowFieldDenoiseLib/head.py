@@ -16,6 +16,9 @@ def head_mask(voxels: Array) -> Array:
     """Above half of Otsu's threshold, opened, closed by 4 voxels, with holes filled."""
     from scipy import ndimage
 
+    # Files keep the first index fastest, and every step is slower against that grain.
+    if np.isfortran(voxels):
+        return head_mask(voxels.T).T
     bright = voxels > head_threshold(voxels)
     # Repeating the edge keeps a head that the field of view cuts from being worn away there.
     mask = dilate(erode(np.pad(bright, 4, mode="edge"), 1), 1)
@@ -66,10 +69,11 @@ def brain_mask(t1_scan: Volume, head: Array) -> Array:
 
 def head_threshold(voxels: Array) -> float:
     """Half of Otsu's threshold, taken with the brightest 1% clipped."""
-    ceiling = np.percentile(voxels, 99)
-    if ceiling <= voxels.min():
-        ceiling = voxels.max()
-    return otsu_threshold(np.minimum(voxels, ceiling)) / 2
+    values = voxels.flatten("K")
+    ceiling = np.percentile(values, 99, overwrite_input=True)
+    if ceiling > values.min():
+        np.minimum(values, ceiling, out=values)
+    return otsu_threshold(values) / 2
 
 
 def otsu_threshold(values: Array) -> float:

@@ -8,8 +8,9 @@ import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.head import as_reference, head_mask
 
 
-def test_the_mask_is_the_protocol_s_as_scipy_and_scikit_image_compute_it(brain):
-    voxels = np.pad(brain.voxels, 6)
+@pytest.mark.parametrize("order", "CF")
+def test_the_mask_is_the_protocol_s_as_scipy_and_scikit_image_compute_it(brain, order):
+    voxels = np.asarray(np.pad(brain.voxels, 6), order=order)
     bright = voxels > threshold_otsu(np.minimum(voxels, np.percentile(voxels, 99))) / 2
     closed = ndimage.binary_closing(ndimage.binary_opening(bright), iterations=4)
     assert np.array_equal(head_mask(voxels), ndimage.binary_fill_holes(closed))

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 
 import LowFieldDenoiseLib as lfd
 
-from .options import add_device, add_preset
+from .options import add_device, add_overwrite, add_preset
 from .progress import progress_bar
 
 
@@ -17,6 +17,7 @@ def add_arguments(command: ArgumentParser) -> None:
     add("--model", action="append", metavar="NAME", help="may be repeated; default: all shipped")
     add_preset(command)
     add_device(command)
+    add_overwrite(command)
 
 
 def run(options: Namespace) -> int:
@@ -26,8 +27,10 @@ def run(options: Namespace) -> int:
             out=options.out,
             models=options.model,
             preset=options.preset,
+            planes=options.planes,
             seed=options.seed,
             device=options.device,
+            overwrite=options.overwrite,
             progress=show,
         )
     print(study)

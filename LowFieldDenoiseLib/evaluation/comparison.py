@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .. import io
 from ..errors import LowFieldError
 from ..head import head_mask
 from ..io.atomic import AnyPath
+from ..registration import rigidly_aligned
 from ..resampling import coverage, resample
-from ..volume import Array, AxisOrder, Grid, Volume
-from .metrics import psnr, ssim
+from ..volume import Array, Grid, Volume
+from .metrics import memory_order, psnr, ssim
+from .mismatch import find_mismatch
+
+if TYPE_CHECKING:
+    from .figures import Sheet
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,16 +48,17 @@ class Comparison:
         voxels = np.where(self.covered, self.image.voxels - self.reference.voxels, 0)
         return Volume(voxels, self.reference.ijk_to_ras, metadata)
 
-    def save_figure(self, path: AnyPath, *, overwrite: bool = False) -> None:
-        from .figures import plane_figure, save_figure
+    @cached_property
+    def mismatch(self) -> str | None:
+        """A sentence if the scores measure a difference of place, contrast or units."""
+        return find_mismatch(self.image, self.reference)
 
-        images = {f"Image\n{self.summary}": self.image, "Reference": self.reference}
-        figure = plane_figure(images, {"Image - reference": self.difference})
-        save_figure(figure, path, overwrite=overwrite)
+    def save_figure(self, path: AnyPath, *, overwrite: bool = False) -> None:
+        save_comparisons({"Image": self}, path, overwrite=overwrite)
 
 
 def compare(
-    image: Volume, reference: Volume, *, align: bool = False, mask: Volume | None = None
+    image: io.Image, reference: io.Image, *, align: bool = False, mask: io.Image | None = None
 ) -> Comparison:
     """PSNR and SSIM over the part of the reference's head, or of `mask`, that the image covers.
 
@@ -60,7 +68,11 @@ def compare(
 
 
 def compare_all(
-    images: Sequence[Volume], reference: Volume, *, align: bool = False, mask: Volume | None = None
+    images: Sequence[io.Image],
+    reference: io.Image,
+    *,
+    align: bool = False,
+    mask: io.Image | None = None,
 ) -> list[Comparison]:
     """Scores versions of one scan in one region: the part that all of them cover.
 
@@ -69,16 +81,21 @@ def compare_all(
     """
     if not images:
         raise LowFieldError("There is no image to compare with the reference.")
+    volumes, reference = [io.as_volume(image) for image in images], io.as_volume(reference)
+    if not all(np.isfinite(each.voxels).all() for each in (*volumes, reference)):
+        raise LowFieldError(
+            "An image holds NaN or infinite values, which have no score. Fill them."
+        )
     if align:
-        images = _aligned_together(images, reference)
-    # Files keep the first index fastest, and NumPy is several times slower against that grain.
-    slowest_first = np.argsort(-np.abs(reference.voxels.strides), kind="stable")
-    order = AxisOrder(tuple(slowest_first.tolist()), (False, False, False))
+        volumes = _aligned_together(volumes, reference)
+    order = memory_order(reference.voxels)
     back = order.inverse()
     truth = order.of_volume(reference)
-    region = head_mask(truth.voxels) if mask is None else _masked_region(mask, truth.grid)
+    region = (
+        head_mask(truth.voxels) if mask is None else _masked_region(io.as_volume(mask), truth.grid)
+    )
     covered = np.ones_like(region)
-    for image in images:
+    for image in volumes:
         if not image.grid.matches(reference.grid):
             covered &= coverage(image.grid, truth.grid)
     scored = region & covered
@@ -91,9 +108,7 @@ def compare_all(
     def score(image: Volume) -> Comparison:
         voxels = np.ascontiguousarray(resample(image, truth.grid).voxels)
         if align:
-            from .alignment import intensity_matched
-
-            voxels = intensity_matched(voxels, truth.voxels, scored) * covered
+            voxels = _intensity_matched(voxels, truth.voxels, scored) * covered
         return Comparison(
             psnr=psnr(voxels, truth.voxels, scored),
             ssim=ssim(voxels, truth.voxels, scored, covered),
@@ -103,15 +118,47 @@ def compare_all(
             covered=back.of_voxels(covered),
         )
 
-    return [score(image) for image in images]
+    return [score(image) for image in volumes]
+
+
+def sheet_of(comparisons: Mapping[str, Comparison], acquired: Volume | None = None) -> Sheet:
+    """Each image and its difference from the reference, and the last two's from each other."""
+    from .figures import Sheet
+
+    *_, (name, last) = comparisons.items()
+    images = {"Low field, as acquired": acquired} if acquired else {}
+    images |= {f"{name}\n{each.summary}": each.image for name, each in comparisons.items()}
+    differences = {f"{name}\n- reference": each.difference for name, each in comparisons.items()}
+    for other, each in list(comparisons.items())[-2:-1]:
+        between = last.image.with_voxels(last.image.voxels - each.image.voxels)
+        differences[f"{name}\n- {other}"] = between
+    return Sheet.of({**images, "Reference": last.reference}, differences, last.covered)
+
+
+def save_comparisons(
+    comparisons: Mapping[str, Comparison], path: AnyPath, *, overwrite: bool = False
+) -> None:
+    from .figures import save_figure
+
+    save_figure(sheet_of(comparisons).figure(), path, overwrite=overwrite)
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """Methods that would share a name are numbered by their place."""
+    return [f"{name} ({n + 1})" if name in names[:n] else name for n, name in enumerate(names)]
 
 
 def _aligned_together(images: Sequence[Volume], reference: Volume) -> list[Volume]:
-    from ..registration import rigidly_aligned
-
     first = images[0]
     movement = rigidly_aligned(first, reference).ijk_to_ras @ np.linalg.inv(first.ijk_to_ras)
     return [replace(image, ijk_to_ras=movement @ image.ijk_to_ras) for image in images]
+
+
+def _intensity_matched(image: Array, reference: Array, scored: Array) -> Array:
+    """With the gain and offset that give the scored region the reference's mean and spread."""
+    values, wanted = image[scored], reference[scored]
+    spread = values.std()
+    return np.asarray((image - values.mean()) * (spread and wanted.std() / spread) + wanted.mean())
 
 
 def _masked_region(mask: Volume, grid: Grid) -> Array:

@@ -1,147 +1,205 @@
-"""A study as one HTML page that needs no other file and no network."""
+"""A study as one HTML page, complete enough to be a paper's supplement."""
 
 from __future__ import annotations
 
-import base64
 import io
-from collections.abc import Iterable, Mapping, Sequence
-from html import escape
-from itertools import combinations
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import combinations, groupby
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from .. import __version__
-from ..models.description import Model
-from ..volume import Volume
-from .figures import plane_figure
+from ..batch.page import Html, figure, joined, page, table, tag
+from .figures import Sheet
+from .protocol import Protocol
 from .statistics import paired_difference
-from .study import METRIC_STYLES, Study
+from .study import METRIC_STYLES, Score, Study
 
 _STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem;
-       color: #1c2330; background: #fff }
-h2 { margin-top: 2.5rem }
-.table { overflow-x: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .3rem .9rem; border-bottom: 1px solid #d5d9e0; text-align: right }
-th:first-child, td:first-child { text-align: left; padding-left: 0 }
-figure { margin: 1.5rem 0 }
-img { max-width: 100% }
-figcaption, footer { color: #4d5668 }
+dl { display: grid; grid-template-columns: max-content 1fr; gap: .4rem 1.5rem }
+dt { font-weight: 600; max-width: 16rem }
+dd { margin: 0; overflow-wrap: anywhere }
+td + td { white-space: nowrap }
+.prose td, .prose th { text-align: left; white-space: normal; vertical-align: top }
+mark { background: #ffe2a8; padding: 0 .2rem }
+figure, tr { break-inside: avoid }
+h2, h3 { break-after: avoid }
+@media (max-width: 40rem) { dl { display: block } dd { margin-bottom: .6rem } }
+@media print { body { font-size: 9pt } th, td { padding: .2rem .4rem } }
 """
 _METRIC_TITLES = {"psnr": "PSNR, dB", "ssim": "SSIM"}
+# More would make each slice smaller on the page than its own voxels.
+_MOST_COLUMNS = 5
+_DEFINITIONS = {
+    "Head mask": "The reference above half of Otsu's threshold (taken with the brightest 1% "
+    "clipped), opened, closed by 4 voxels, with holes filled.",
+    "Coverage": "The share of the region that lies in every image's field of view. Only that is "
+    "scored.",
+    "PSNR": "10 log10(range² / mean squared error) in the scored region. The range is the "
+    "reference's 99.9th percentile there.",
+    "SSIM": "Structural similarity (Wang et al., 2004) in 3D, with a Gaussian window of sigma 1.5 "
+    "voxels, K1 = 0.01, K2 = 0.03 and the same range, averaged in the scored region.",
+    "Intervals and p": "Student's t over scans: 95% confidence intervals, and two-sided paired "
+    "tests with no correction for multiple comparisons.",
+    "Relative": "The mean difference, over the magnitude of the second method's mean.",
+}
 
 
-def example_figures(low: Volume, high: Volume, results: Mapping[str, Volume]) -> str:
-    """The paper's figures 2 to 4 for one scan: each model alone, then the first two together."""
-
-    def minus(first: Volume, second: Volume) -> Volume:
-        return high.with_voxels(first.voxels - second.voxels)
-
-    parts = []
-    inputs = {"Low field": low, "High field": high}
-    for name, result in results.items():
-        figure = plane_figure(
-            {**inputs, name: result}, {f"{name} - high field": minus(result, high)}
-        )
-        parts.append(_figure(figure, f"{name}: input, reference, result and difference."))
-    if len(results) > 1:
-        (one, first), (other, second) = list(results.items())[:2]
-        differences = {
-            f"{one} - {other}": minus(first, second),
-            f"{one} - high field": minus(first, high),
-            f"{other} - high field": minus(second, high),
-        }
-        figure = plane_figure({**inputs, one: first, other: second}, differences)
-        parts.append(_figure(figure, f"{one} beside {other}, with their three differences."))
-    return "".join(parts)
-
-
-def report_page(study: Study, models: Mapping[str, Model], protocol: str, example: str) -> str:
+def report_page(study: Study, protocol: Protocol, *, people: int, pictures: Html) -> str:
+    unscored = [(scan, "Failed", reason) for scan, reason in study.failures.items()]
+    unscored += [(scan, "Left out", reason) for scan, reason in study.left_out.items()]
     sections = {
-        "Mean scores, with 95% confidence intervals": _table(
-            ["Method", *_METRIC_TITLES.values()],
-            ([m, *(study.mean_text(m, metric) for metric in METRIC_STYLES)] for m in study.methods),
+        "Mean scores, with 95% confidence intervals": _means(study),
+        "Paired differences": _differences(study),
+        "Fallbacks and warnings": _prose_table(["Scan", "Method", "Remark"], _remarks(study)),
+        "Protocol": _terms(protocol.facts),
+        "Distributions": figure(
+            _png(_histograms(study)), "Scores over the scans. A line marks each method's mean."
         ),
-        "Paired differences, with two-sided t tests": _differences(study),
-        "Distributions": _figure(_histograms(study), "Scores over the cohort."),
-        "Lesion contrast kept, as tested when each model was trained": _lesions(models),
-        "The first scan": example,
-        "Scores by scan: PSNR in dB / SSIM": _table(
-            ["Scan", *study.methods],
-            (
-                [scan, *("{psnr:.2f} / {ssim:.4f}".format(**scores[m]) for m in study.methods)]
-                for scan, scores in study.scores.items()
-            ),
-        ),
+        "Examples": joined([tag("p", _choice_of_examples(study)), pictures]),
+        "Scores by scan: PSNR in dB / SSIM": _by_scan(study),
+        "Not scored": _prose_table(["Scan", "Outcome", "Reason"], unscored),
+        "Definitions": _terms(_DEFINITIONS),
     }
-    if study.failures:
-        sections["Scans that failed"] = _table(["Scan", "Reason"], study.failures.items())
-    body = "".join(f"<h2>{title}</h2>{content}\n" for title, content in sections.items())
-    return f"""<!doctype html>
-<html lang="en"><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>LowFieldDenoise evaluation</title><link rel="icon" href="data:,"><style>{_STYLE}</style>
-<h1>LowFieldDenoise evaluation</h1>
-<p>Scans scored: {len(study.scores)}. Failed: {len(study.failures)}. {escape(protocol)}.
-Scores are taken inside the head, against each scan at 1 mm.</p>
-{body}<footer><p>LowFieldDenoise {__version__}</p></footer></html>
-"""
+    return page(
+        protocol.title,
+        tag("p", protocol.summary),
+        tag("p", _counts(study, people)),
+        *(joined([tag("h2", title), content]) for title, content in sections.items() if content),
+        style=_STYLE,
+    )
 
 
-def _differences(study: Study) -> str:
+def examples(study: Study) -> dict[str, str]:
+    """The scans to picture, by their headings."""
+    best = _best_method(study)
+    ranked = sorted(study.rows, key=lambda scan: study.rows[scan][best].psnr)
+    if len(ranked) == 1:
+        return {f"The only scan: {ranked[0]}": ranked[0]}
+    chosen = {"median": ranked[len(ranked) // 2], "worst": ranked[0]}
+    return {f"The {rank} case: {scan}": scan for rank, scan in chosen.items()}
+
+
+def example_pictures(sheets: Mapping[str, Sheet]) -> Html:
+    parts = []
+    for heading, sheet in sheets.items():
+        parts.append(tag("h3", heading))
+        for is_difference, group in groupby(sheet.columns, lambda column: column.is_difference):
+            caption = (
+                "Differences in the reference's units: red is brighter, blue darker."
+                if is_difference
+                else "Images on the reference's grey scale, with PSNR and SSIM."
+            )
+            columns = list(group)
+            for part in np.array_split(range(len(columns)), -(-len(columns) // _MOST_COLUMNS)):
+                shown = replace(sheet, columns=[columns[index] for index in part])
+                parts.append(figure(_png(shown.figure()), caption))
+    return joined(parts)
+
+
+def _best_method(study: Study) -> str:
+    return max(study.methods, key=lambda method: sum(study.values(method, "psnr")))
+
+
+def _choice_of_examples(study: Study) -> str:
+    ranking = f"Scans are ranked by the PSNR of {_best_method(study)}, the highest on average. "
+    return ranking * (len(study.rows) > 1) + "The face is blanked, but was scored."
+
+
+def _counts(study: Study, people: int) -> Html:
+    parts = [f"Scans: {study.tally} "]
+    if people < len(study.rows):
+        parts.append(
+            f"People among those scored: {people}. The intervals and tests count scans as "
+            "independent, so they overstate the certainty. "
+        )
+    if remarks := _remarks(study):
+        parts.append(tag("mark", f"Scores with a fallback or a warning: {len(remarks)}."))
+    return joined(parts)
+
+
+def _means(study: Study) -> Html:
+    def row(method: str) -> list[object]:
+        fallbacks = study.count(method, "fallback")
+        note = tag("mark", f"{fallbacks} of {len(study.rows)} only interpolated")
+        return [
+            joined([method, " ", note]) if fallbacks else method,
+            *(study.mean_text(method, metric) for metric in METRIC_STYLES),
+            f"{np.mean(study.values(method, 'coverage')):.0%}",
+        ]
+
+    return table(["Method", *_METRIC_TITLES.values(), "Coverage"], map(row, study.methods))
+
+
+def _differences(study: Study) -> Html:
     rows = []
     for second, first in combinations(study.methods, 2):
         row = [f"{first} - {second}"]
         for metric, style in METRIC_STYLES.items():
             baseline = study.values(second, metric)
             gap = paired_difference(study.values(first, metric), baseline)
-            p = "" if gap.p is None else f"{gap.p:.2g}"
-            row += [gap.text(f"+{style}"), f"{gap.mean / np.mean(baseline):+.2%}", p]
+            magnitude = abs(np.mean(baseline))
+            relative = f"{gap.mean / magnitude:+.2%}" if magnitude else ""
+            row += [gap.text(f"+{style}"), relative, "" if gap.p is None else f"{gap.p:.2g}"]
         rows.append(row)
-    return _table(["Methods", "PSNR, dB", "Relative", "p", "SSIM", "Relative", "p"], rows)
+    headings = ["Methods", "PSNR, dB", "Relative", "p", "SSIM", "Relative", "p"]
+    return table(headings, rows) if rows else Html()
 
 
-def _lesions(models: Mapping[str, Model]) -> str:
-    tests = {
-        name: test.contrast_kept
-        for name, model in models.items()
-        for test in model.description.lesion_tests[:1]
-    }
-    sizes = sorted({size for test in tests.values() for size in test}, key=float)
-    rows = (
-        [name, *(f"{test[size]:.0%}" if size in test else "" for size in sizes)]
-        for name, test in tests.items()
-    )
-    return _table(["Model", *(f"{size} mm" for size in sizes)], rows)
+def _remarks(study: Study) -> list[tuple[str, str, str]]:
+    return [
+        (scan, method, score.remark)
+        for scan, scores in study.rows.items()
+        for method, score in scores.items()
+        if score.remark
+    ]
+
+
+def _by_scan(study: Study) -> Html:
+    def cell(score: Score) -> str:
+        return tag("mark", score.text, " *", title=score.remark) if score.remark else score.text
+
+    headings = ["Scan", *study.methods, "Coverage"]
+    has_references = any(study.values(study.methods[0], "reference"))
+    rows = []
+    for scan, scores in study.rows.items():
+        first = scores[study.methods[0]]
+        row = [scan, *map(cell, scores.values()), f"{first.coverage:.0%}"]
+        rows.append(row + [first.reference] * has_references)
+    footnote = [tag("p", "* See the fallbacks and warnings above.")] if _remarks(study) else []
+    return joined([table(headings + ["Reference"] * has_references, rows), *footnote])
 
 
 def _histograms(study: Study) -> Figure:
-    figure = Figure(figsize=(10, 3.4), layout="constrained")
-    for axes, (metric, title) in zip(figure.subplots(1, 2), _METRIC_TITLES.items(), strict=True):
+    """A row for each method on shared bins, since bars that overlap cannot be told apart."""
+    count = len(study.methods)
+    drawing = Figure(figsize=(10, 0.7 + 1.1 * count), layout="constrained")
+    panels = drawing.subplots(count, 2, sharex="col", sharey=True, squeeze=False)
+    for stack, (metric, title) in zip(panels.T, _METRIC_TITLES.items(), strict=True):
         values = [study.values(method, metric) for method in study.methods]
-        bins = np.histogram_bin_edges(np.concatenate(values), 20)
-        for method, scores in zip(study.methods, values, strict=True):
-            axes.hist(scores, list(bins), alpha=0.55, label=" " + method.replace("$", r"\$"))
-        axes.set(xlabel=title, ylabel="Scans")
-        axes.yaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.legend()
-    return figure
+        bins = list(np.histogram_bin_edges(np.concatenate(values), 24))
+        for index, (axes, method) in enumerate(zip(stack, study.methods, strict=True)):
+            axes.hist(values[index], bins, color=f"C{index}", edgecolor="white")
+            axes.axvline(np.mean(values[index]), color="black", linewidth=1)
+            axes.set_title(method, loc="left", fontsize=10, parse_math=False)
+            axes.yaxis.set_major_locator(MaxNLocator(3, integer=True))
+            axes.spines[["top", "right"]].set_visible(False)
+        stack[-1].set_xlabel(title)
+    drawing.supylabel("Scans", fontsize=10)
+    return drawing
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    def line(tag: str, cells: Sequence[str]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
-
-    lines = [line("th", headings), *(line("td", row) for row in rows)]
-    return f'<div class="table"><table>{"".join(lines)}</table></div>'
+def _prose_table(headings: list[str], rows: list[tuple[str, str, str]]) -> Html:
+    return tag("div", table(headings, rows), class_="prose") if rows else Html()
 
 
-def _figure(figure: Figure, caption: str) -> str:
+def _terms(terms: Mapping[str, str]) -> Html:
+    return tag("dl", *(joined([tag("dt", term), tag("dd", text)]) for term, text in terms.items()))
+
+
+def _png(drawing: Figure) -> bytes:
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=100)
-    source = "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
-    text = escape(caption)
-    return f'<figure><img src="{source}" alt="{text}"><figcaption>{text}</figcaption></figure>'
+    drawing.savefig(picture, format="png", dpi=100)
+    return picture.getvalue()

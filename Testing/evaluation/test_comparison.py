@@ -97,3 +97,12 @@ def test_a_reference_in_other_units_or_from_elsewhere_is_recognised(brain, low_f
     assert "3 times as bright" in find_mismatch(brain.with_voxels(3 * brain.voxels), brain)
     assert "position" in find_mismatch(moved(low_field), brain)
     assert "overlap" in find_mismatch(moved(low_field, shift_mm=(500, 0, 0)), brain)
+
+
+def test_paths_and_other_libraries_images_are_compared(brain, low_field, tmp_path):
+    lfd.write(brain, tmp_path / "high.nii")
+    ours = lfd.compare_all(
+        [low_field.to_nibabel(), low_field.to_simpleitk()], tmp_path / "high.nii"
+    )
+    expected = lfd.compare(low_field, brain).psnr
+    assert [each.psnr for each in ours] == pytest.approx([expected] * 2, abs=1e-3)

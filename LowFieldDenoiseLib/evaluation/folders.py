@@ -1,0 +1,185 @@
+"""Scoring folders of images, from any tool, against a folder of references."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+from .. import io
+from ..batch.loop import Skipped
+from ..batch.records import Records, digest
+from ..batch.sessions import Scan, counterpart, list_scans, scans_of
+from ..errors import LowFieldError
+from ..io import bids
+from ..io.atomic import AnyPath, real_path
+from ..io.formats import extension_of
+from ..io.tree import walk
+from .comparison import compare_all, distinct, sheet_of
+from .protocol import comparison_protocol
+from .scoring import Case, Measured, Progress, run_study
+from .study import Score, Study
+
+
+def compare_folders(
+    images: AnyPath | Sequence[AnyPath],
+    references: AnyPath,
+    *,
+    out: AnyPath,
+    align: bool = False,
+    mask: AnyPath | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Study:
+    """Writes scores.csv and report.html to `out`. Each folder of `images` is one method.
+
+    `mask` is one image for every reference, or a folder that is matched as the references are.
+    """
+    folders = [Path(f) for f in ([images] if isinstance(images, str | os.PathLike) else images)]
+    if not folders:
+        raise LowFieldError("There is no folder of images to compare with the references.")
+    places = [*folders, Path(references), *([Path(mask)] if mask else [])]
+
+    def scans_in(place: AnyPath) -> list[Scan]:
+        inner = [other for other in places if real_path(Path(place)) in real_path(other).parents]
+        return list_scans(place, exclude=inner, keep_results=True)
+
+    names = distinct([Path(os.path.abspath(folder)).name for folder in folders])  # noqa: PTH100
+    pairing = _Pairing(
+        methods={name: scans_in(folder) for name, folder in zip(names, folders, strict=True)},
+        references=scans_in(references),
+        masks=_masks_in(Path(mask)) if mask else [],
+        has_one_mask=bool(mask and Path(mask).is_file()),
+        align=align,
+    )
+    settings = {
+        "folders": digest([Records(Path(out)).relative(place) for place in places]),
+        "methods": names,
+        "align": align,
+    }
+    return run_study(
+        pairing.cases(),
+        Path(out),
+        comparison_protocol(names, align=align, has_mask=bool(mask)),
+        settings=settings,
+        overwrite=overwrite,
+        progress=progress,
+    )
+
+
+@dataclass(frozen=True)
+class _Pairing:
+    """Each scan of the first method is a case. No other image or reference goes unmentioned."""
+
+    methods: dict[str, list[Scan]]
+    references: list[Scan]
+    masks: list[Scan]
+    has_one_mask: bool
+    align: bool
+
+    @property
+    def leader(self) -> str:
+        return next(iter(self.methods))
+
+    def cases(self) -> list[Case]:
+        cases, named = [], set()
+        for scan in self.methods[self.leader]:
+            try:
+                reference = self._reference_of(scan)
+                named.add(reference)
+                images = {method: self._version(scan, method) for method in self.methods}
+                masks = self._masks_of(reference)
+            except LowFieldError as error:
+                cases.append(_refused(scan.name, error))
+                continue
+            named.update(images.values())
+            measure = partial(self._measure, images, reference, masks)
+            cases.append(Case(scan.name, [*images.values(), reference, *masks], measure))
+        spare = Skipped(f"It is part of no complete match with an image in {self.leader}.")
+        others = [*list(self.methods.items())[1:], ("the references", self.references)]
+        return cases + [
+            _refused(f"{scan.name} in {place}", spare)
+            for place, scans in others
+            for scan in scans
+            if scan not in named
+        ]
+
+    def _reference_of(self, scan: Scan) -> Scan:
+        """A session of its own, at another scanner, serves all; one of the images' only itself."""
+        reference = _matched(scan, self.references, "the references")
+        others = {
+            _visit(each) for each in self.methods[self.leader] if each.subject == scan.subject
+        }
+        if _visit(reference) in others - {_visit(scan), None}:
+            raise LowFieldError(f"In the references: {reference.name} is of another session.")
+        return reference
+
+    def _version(self, scan: Scan, method: str) -> Scan:
+        """The match must hold both ways, or two scans would share one image and its alignment."""
+        if method == self.leader:
+            return scan
+        version = _matched(scan, self.methods[method], method)
+        original = _matched(version, self.methods[self.leader], self.leader)
+        if original != scan:
+            raise LowFieldError(f"In {method}: {version.name} belongs to {original.name} instead.")
+        return version
+
+    def _masks_of(self, reference: Scan) -> list[Scan]:
+        if self.has_one_mask or not self.masks:
+            return self.masks
+        return [_matched(reference, self.masks, "the masks")]
+
+    def _measure(self, images: dict[str, Scan], reference: Scan, masks: list[Scan]) -> Measured:
+        comparisons = compare_all(
+            [scan.source for scan in images.values()],
+            reference.source,
+            align=self.align,
+            mask=masks[0].source if masks else None,
+        )
+        named = dict(zip(images, comparisons, strict=True))
+        scores = {
+            method: Score(
+                each.psnr,
+                each.ssim,
+                each.coverage,
+                fallback=_fallback_of(images[method]),
+                warning=each.mismatch or "",
+                image=images[method].name,
+                reference=reference.name,
+            )
+            for method, each in named.items()
+        }
+        return scores, sheet_of(named)
+
+
+def _masks_in(place: Path) -> list[Scan]:
+    """The images that are named as masks, which a search for scans passes over, or else all."""
+    found = [file for _, files in walk(place) for file in files or ()]
+    images = [file for file in found if extension_of(file)[:4] not in ("", ".img")]
+    named = [io.source_of(file) for file in images if "mask" in file.name.lower()]
+    return scans_of(named) or list_scans(place)
+
+
+def _fallback_of(scan: Scan) -> str:
+    return str((io.read_provenance(scan.source.path) or {}).get("fallback") or "")
+
+
+def _matched(scan: Scan, candidates: Sequence[Scan], place: str) -> Scan:
+    try:
+        return counterpart(scan, candidates)
+    except LowFieldError as error:
+        raise LowFieldError(f"In {place}: {error}") from error
+
+
+def _visit(scan: Scan) -> str | None:
+    return bids.entities_of(scan.source.stem).get("ses")
+
+
+def _refused(name: str, error: LowFieldError) -> Case:
+    def refuse() -> NoReturn:
+        raise error
+
+    return Case(name, [], refuse)
