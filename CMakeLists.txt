@@ -99,6 +99,11 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/inference/restoration.py
   LowFieldDenoiseLib/inference/screening.py
   LowFieldDenoiseLib/inference/session/__init__.py
+  LowFieldDenoiseLib/inference/session/agreement.py
+  LowFieldDenoiseLib/inference/session/fitting.py
+  LowFieldDenoiseLib/inference/session/shading.py
+  LowFieldDenoiseLib/inference/session/views.py
+  LowFieldDenoiseLib/inference/session/weights.py
   LowFieldDenoiseLib/inference/spikes.py
   LowFieldDenoiseLib/io/__init__.py
   LowFieldDenoiseLib/io/atomic.py

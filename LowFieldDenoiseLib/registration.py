@@ -39,6 +39,9 @@ class Registration:
     moving_to_fixed: Array
     similarity: float
 
+    def applied_to(self, moving: Volume) -> Volume:
+        return Volume(moving.voxels, self.moving_to_fixed @ moving.ijk_to_ras, moving.metadata)
+
 
 def register(moving: Volume, fixed: Volume) -> Registration:
     """Finds turns of 20 degrees or more, and any shift. Unrelated images get a low similarity."""
@@ -65,7 +68,7 @@ def rigidly_aligned(image: Volume, reference: Volume) -> Volume:
     found = register(image, reference)
     if found.similarity < CHANCE_SIMILARITY:
         raise LowFieldError("The images could not be aligned. Check that they show the same head.")
-    return Volume(image.voxels, found.moving_to_fixed @ image.ijk_to_ras, image.metadata)
+    return found.applied_to(image)
 
 
 def rigid_movement(turn_radians: Array, shift_mm: Array, centre_ras: Array) -> Array:
@@ -127,18 +130,19 @@ def blurred(volume: Volume, sigma_mm: float, grid: Grid, slope_axis: int | None 
     return Volume(apply_matrices(volume.voxels, matrices), grid.ijk_to_ras)
 
 
-def sampled(volume: Volume, points_ras: Array) -> tuple[Array, Array]:
-    """Trilinear values, the edge's beyond it, and each point's depth in the field of view in mm.
+def depth_mm(grid: Grid, points_ras: Array) -> Array:
+    """How far each point lies within the field of view: negative if it lies outside."""
+    indices = transformed(np.linalg.inv(grid.ijk_to_ras), points_ras)
+    axes = zip(indices, grid.shape, grid.spacing_mm.tolist(), strict=True)
+    depths = [(size / 2 - abs(index - (size - 1) / 2)) * spacing for index, size, spacing in axes]
+    return np.asarray(np.minimum(np.minimum(depths[0], depths[1]), depths[2]))
 
-    SciPy would take longer to import than a registration takes.
-    """
+
+def sampled(volume: Volume, points_ras: Array) -> Array:
+    """Trilinear values, and the edge's beyond it. Importing SciPy takes longer than registering."""
     indices = transformed(np.linalg.inv(volume.ijk_to_ras), points_ras)
-    depth_mm = np.full(indices.shape[1:], np.inf, np.float32)
     corner, stride, axes = np.zeros(indices.shape[1:], np.intp), volume.voxels.size, []
-    for index, size, spacing_mm in zip(
-        indices, volume.voxels.shape, volume.spacing_mm.tolist(), strict=True
-    ):
-        np.minimum(depth_mm, (size / 2 - abs(index - (size - 1) / 2)) * spacing_mm, out=depth_mm)
+    for index, size in zip(indices, volume.voxels.shape, strict=True):
         index = index.clip(0, size - 1)
         below = np.minimum(np.floor(index), max(size - 2, 0))
         stride //= size
@@ -152,7 +156,7 @@ def sampled(volume: Volume, points_ras: Array) -> tuple[Array, Array]:
         low = interpolated(voxels, others)
         return np.asarray(low + fraction * (interpolated(voxels[step:], others) - low))
 
-    return interpolated(volume.voxels.ravel(), axes), depth_mm
+    return interpolated(volume.voxels.ravel(), axes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,9 +192,11 @@ class _Level:
 
     def refined(self, fixed_to_moving: Array) -> _Fit:
         for _ in range(_MOST_STEPS):
-            seen, depth_mm = sampled(self.moving, transformed(fixed_to_moving, self.points))
-            seen, _ = _standardised(seen)
-            inside = np.clip(2 * depth_mm / self.sigma_mm, 0, 1).mean(axis=1) ** 4
+            places = transformed(fixed_to_moving, self.points)
+            seen, _ = _standardised(sampled(self.moving, places))
+            inside = (2 * depth_mm(self.moving.grid, places) / self.sigma_mm).clip(0, 1).mean(
+                1
+            ) ** 4
             correlation = np.sum(seen * self.values, axis=1)
             unexplained = 1 - (1 - _LEAST_UNEXPLAINED) * correlation**2
             weights = inside * correlation / unexplained

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -31,3 +32,10 @@ def denoiser():
 @pytest.fixture(scope="session")
 def restoration(denoiser, low_field):
     return denoiser.restore(low_field)
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if "CORPUS" not in os.environ:
+        pytest.skip("CORPUS does not name the folder of real scans")
+    return Path(os.environ["CORPUS"])

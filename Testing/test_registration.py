@@ -10,6 +10,7 @@ from sessions import displaced, error_mm, ghosted, shaded, slab
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.registration import (
     centre_of_mass_ras,
+    depth_mm,
     register,
     rigid_movement,
     rigidly_aligned,
@@ -34,11 +35,11 @@ def test_sampling_is_trilinear(shape):
     rng = np.random.default_rng(0)
     volume = lfd.Volume(rng.random(shape), np.diag([2, -1, 3, 1]))
     indices = rng.uniform(-1, 7, (3, 200))
-    values, depth_mm = sampled(volume, transformed(volume.ijk_to_ras, indices))
+    places = transformed(volume.ijk_to_ras, indices)
     expected = ndimage.map_coordinates(volume.voxels, indices, order=1, mode="nearest")
-    assert np.allclose(values, expected, atol=1e-5)
+    assert np.allclose(sampled(volume, places), expected, atol=1e-5)
     is_inside = abs(indices.T + 0.5 - np.divide(shape, 2)) < np.divide(shape, 2)
-    assert np.array_equal(depth_mm > 0, is_inside.all(axis=1))
+    assert np.array_equal(depth_mm(volume.grid, places) > 0, is_inside.all(axis=1))
 
 
 @settings(max_examples=6)

@@ -1,0 +1,96 @@
+"""How well two views of a head agree: where they differ, and what that says of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...head import erode
+from ...volume import Array
+from .views import DARK, Lattice, View
+
+# Good scans differ by their noise, by this share of the head's brightness, and by what this much
+# distortion does to their edges. Anything more is an artefact in one of them.
+_TOLERATED_BRIGHTNESS = 0.03
+_TOLERATED_DISTORTION_MM = 1.2
+# One brain's detail correlates above 0.9 even at an SNR of 4, and two people's near 0.75.
+_SAME_BRAIN = 0.87
+# Ghosts lower that correlation, but not to where another contrast or head size puts it.
+_GHOSTED_BRAIN = 0.65
+# A ghost of this strength, as a share of the head's brightness, halves a scan's weight.
+_GHOST_HALVING_WEIGHT = 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class Agreement:
+    """A view against a reference.
+
+    `trust` is 1 on the lattice wherever they agree, and `brain_trust` is its mean over the brain.
+    `correlation` is that of the brain's detail. `ghost` is the strength of the view's ghosts or,
+    if negative, of the reference's.
+    """
+
+    trust: Array
+    brain_trust: float
+    correlation: float
+    ghost: float
+
+    @classmethod
+    def between(cls, view: View, reference: View, lattice: Lattice) -> Agreement:
+        shared, difference = lattice.shared(view, reference), view.image - reference.image
+        slopes = np.gradient((view.image + reference.image) / 2, *lattice.grid.spacing_mm)
+        tolerated = (
+            2 * (view.noise_variance + reference.noise_variance)
+            + _TOLERATED_BRIGHTNESS**2
+            + _TOLERATED_DISTORTION_MM**2 / 3 * lattice.local_mean(np.square(slopes).sum(0), shared)
+        )
+        trust = np.maximum(lattice.local_mean(difference**2, shared) / tolerated, 1) ** -2
+        brain = lattice.brain_within(shared)
+        brain_trust = float(trust[brain].mean())
+        ghost = _ghost(view, reference, lattice)
+        # What lies in the air is a ghost only if about as much lies over the brain.
+        if brain_trust > 0.97 or abs(ghost) < 0.35 * difference[brain].std():
+            ghost = 0.0
+        return cls(trust, brain_trust, _correlation(view, reference, brain, lattice), ghost)
+
+    @property
+    def differs(self) -> bool:
+        return self.brain_trust < 0.75
+
+    @property
+    def is_unrelated(self) -> bool:
+        return self.differs and self.correlation < (_GHOSTED_BRAIN if self.ghost else _SAME_BRAIN)
+
+    @property
+    def fault(self) -> str | None:
+        if self.ghost > 0:
+            return "It has ghosts, as from movement during the scan."
+        return "It is distorted, or has artefacts over the brain." if self.differs else None
+
+    @property
+    def weight(self) -> Array:
+        """A ghost lies over most of a head, even where it is too faint to be seen there."""
+        return self.trust / (1 + (max(self.ghost, 0) / _GHOST_HALVING_WEIGHT) ** 2)
+
+
+def _correlation(view: View, reference: View, brain: Array, lattice: Lattice) -> float:
+    one, other = (each.image - lattice.local_mean(each.image, brain) for each in (view, reference))
+    product, *squares = (
+        lattice.local_mean(values, brain)[brain] for values in (one * other, one**2, other**2)
+    )
+    return float(np.median(product / np.sqrt(np.maximum(squares[0] * squares[1], 1e-20))))
+
+
+def _ghost(view: View, reference: View, lattice: Lattice) -> float:
+    """How much brighter and more uneven the view's air is than the reference's."""
+    is_dark = np.minimum(view.image, reference.image) < DARK
+    air = erode(is_dark, 2) & (view.reach > 0) & (reference.reach > 0)
+    if air.sum() < 100:
+        return 0.0
+    lows, highs = np.percentile([view.image[air], reference.image[air]], [25, 90], axis=1)
+    variances = ((highs - lows) / 2) ** 2 - [view.noise_variance, reference.noise_variance]
+    excess = variances[0] - variances[1]
+    # Noise only brightens the air, and denoising only uncovers what is in it. A ghost does both.
+    signs = np.sign(excess) * np.sqrt(abs(excess)), highs[0] - highs[1]
+    return float(np.median([0, *signs]))
