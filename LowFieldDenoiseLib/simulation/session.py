@@ -62,12 +62,9 @@ def simulate_session(
     Before each later scan the head turns and shifts by up to `turn_degrees` and `shift_mm` on each
     axis, and the gain changes. The truth is `volume`, which lies where the first scan does.
     """
-    if planes < 1:
-        raise LowFieldError(f"A session has one scan or more, not {planes}.")
     chosen = choose_preset(preset, snr=snr, spacing_mm=spacing_mm)
+    names = planes_of(chosen, planes)
     first = simulate(volume, preset=chosen, seed=seed)
-    first_axis = 2 - int(np.argmax(chosen.spacing_mm[::-1]))
-    slice_axes = [(first_axis - number) % 3 for number in range(planes)]
     centre = centre_of_mass_ras(volume)
 
     def later_scan(number: int) -> tuple[Volume, Array, float]:
@@ -75,8 +72,8 @@ def simulate_session(
         turn, shift = rng.uniform(-1, 1, (2, 3))
         movement = rigid_movement(np.radians(turn_degrees) * turn, shift_mm * shift, centre)
         gain = float(np.exp(rng.uniform(*np.log(GAINS))))
-        axes = np.arange(3)
-        axes[[first_axis, slice_axes[number]]] = slice_axes[number], first_axis
+        axes, swapped = np.arange(3), [_PLANES.index(names[n]) for n in (0, number)]
+        axes[swapped] = swapped[::-1]
         scan = simulate(
             moved(volume.with_voxels(gain * volume.voxels), movement),
             preset=replace(chosen, acquisition=chosen.acquisition.transposed(axes)),
@@ -87,7 +84,15 @@ def simulate_session(
     with ThreadPoolExecutor(2) as pool:
         made = [(first, np.eye(4), 1.0), *pool.map(later_scan, range(1, planes))]
     scans, movements, gains = zip(*made, strict=True)
-    return SimulatedSession(scans, tuple(_PLANES[axis] for axis in slice_axes), movements, gains)
+    return SimulatedSession(scans, names, movements, gains)
+
+
+def planes_of(preset: Preset, count: int) -> tuple[str, ...]:
+    """The planes of a session's scans, from the preset's own. With no slices, that is axial."""
+    if count < 1:
+        raise LowFieldError(f"A session has one scan or more, not {count}.")
+    first_axis = 2 - int(np.argmax(preset.spacing_mm[::-1]))
+    return tuple(_PLANES[(first_axis - number) % 3] for number in range(count))
 
 
 def moved(volume: Volume, movement: Array) -> Volume:
