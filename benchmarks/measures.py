@@ -1,11 +1,13 @@
-"""Measures of faithfulness that apply to any method's result, on the reference's 1 mm grid."""
+"""Measures of faithfulness that apply to any method's result."""
 
 from __future__ import annotations
 
+import numpy as np
 from scipy import ndimage
 
-from LowFieldDenoiseLib.head import dilate, erode
-from LowFieldDenoiseLib.volume import Array
+from LowFieldDenoiseLib.head import dilate, erode, head_mask
+from LowFieldDenoiseLib.resampling import resample
+from LowFieldDenoiseLib.volume import Array, AxisOrder, Volume
 
 _VISIBLE_CONTRAST = 0.1
 
@@ -29,3 +31,27 @@ def lesion_contrast_kept(result: Array, reference: Array, lesions: Array) -> flo
     around = dilate(lesions, 3) & ~dilate(lesions, 1)
     shown, real = (image[lesions].mean() - image[around].mean() for image in (result, reference))
     return float(shown / real)
+
+
+def departure_and_sharpening(result: Volume, scan: Volume) -> tuple[float, float]:
+    """For an axial scan with no reference, against its interpolation and inside the head.
+
+    The root mean square difference after averaging over 3 x 3 x 10 mm, over the head's mean; and
+    the ratio of the root mean square gradients across slices.
+    """
+    result = AxisOrder.to_ras(result.grid).of_volume(result)
+    ours, plain = result.voxels, resample(scan, result.grid).voxels
+    head = head_mask(plain)
+    difference = ndimage.uniform_filter(ours - plain, np.rint((3, 3, 10) / result.spacing_mm).astype(int))
+    gradients = [_rms(np.gradient(voxels, axis=2)[head]) for voxels in (ours, plain)]
+    return _rms(difference[head]) / float(plain[head].mean()), gradients[0] / gradients[1]
+
+
+def removed_over_air_noise(removed: Volume, slab: Volume) -> float:
+    """Deep in a 55 mT slab, whose raw air gives the noise independently of the product."""
+    noise = _rms(slab.voxels[np.r_[:25, -25:0]]) / np.sqrt(2)
+    return float(removed.voxels[erode(head_mask(slab.voxels), 10)].std() / noise)
+
+
+def _rms(values: Array) -> float:
+    return float(np.sqrt(np.mean(np.square(values), dtype=float)))
