@@ -55,14 +55,16 @@ def brain_mask(t1_scan: Volume, head: Array) -> Array:
 
     grid = t1_scan.grid.respaced([2, 2, 2])
     voxels = average_resize(t1_scan.voxels, grid.shape)
-    tissue = voxels > 0.6 * np.median(t1_scan.voxels[erode(head, 2)])
-    bodies, count = ndimage.label(erode(tissue, 3))
+    # The brighter part of a whole head is mostly brain, while its median may be the neck's.
+    typical, bright = np.percentile(t1_scan.voxels[erode(head, 2)], [50, 80])
+    tissue = voxels > 0.6 * typical
+    bodies, count = ndimage.label(erode(tissue & (voxels > 0.5 * bright), 3))
     if not count:
         raise LowFieldError(
             "No brain was found. Changing contrast needs a T1 scan of a whole brain."
         )
     core = bodies == 1 + np.argmax(np.bincount(bodies.ravel())[1:])
-    grown = ndimage.binary_dilation(core, iterations=5, mask=tissue)
+    grown = ndimage.binary_dilation(core, iterations=6, mask=tissue)
     brain = ndimage.binary_fill_holes(erode(dilate(np.pad(grown, 5), 4), 4)[5:-5, 5:-5, 5:-5])
     return np.asarray(head & (average_resize(brain.astype(np.float32), head.shape) > 0.4))
 

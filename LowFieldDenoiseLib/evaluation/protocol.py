@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..models.description import Model
 from ..simulation.acquisition import Acquisition
-from ..simulation.contrast import PulseSequence
+from ..simulation.contrast import Contrast
 from ..simulation.operator import slice_axis
 from ..simulation.presets import Preset
 from ..simulation.session import GAINS, SHIFT_MM, TURN_DEGREES
@@ -49,7 +49,7 @@ def simulation_protocol(
     models: Mapping[str, Model], preset: Preset, *, planes: int, seed: int
 ) -> Protocol:
     facts = {"Preset": preset.description, **_acquisition(preset.acquisition)}
-    facts["Contrast"] = _contrast(preset.sequence) if preset.sequence else "The original's"
+    facts["Contrast"] = _contrast(preset.contrast) if preset.contrast else "The original's"
     facts["Seed"] = f"{seed}, combined with each scan's name so that its noise is its own"
     facts["Reference"] = (
         "The original at 1 mm, cut to the head plus 8 mm, in the simulated scan's contrast and "
@@ -96,11 +96,11 @@ def _acquisition(acquisition: Acquisition) -> dict[str, str]:
     }
 
 
-def _contrast(sequence: PulseSequence) -> str:
-    last = f"TI {sequence.ti_ms:g} ms" if sequence.ti_ms else f"flip {sequence.flip_degrees:g}°"
+def _contrast(contrast: Contrast) -> str:
+    csf, grey, white = contrast.signals
     return (
-        f"Synthesised from the T1 scan, for TR {sequence.tr_ms:g} ms, TE {sequence.te_ms:g} ms "
-        f"and {last} at low field"
+        f"Synthesised from the T1 scan, with CSF {csf / white:.2f} and grey matter "
+        f"{grey / white:.2f} times as bright as white matter"
     )
 
 

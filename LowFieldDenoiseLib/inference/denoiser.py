@@ -81,6 +81,8 @@ class Denoiser:
         voxels, error = self._run(
             prepared.given, lambda fraction: report(0.1 + 0.85 * fraction, "Denoising")
         )
+        brightness, darkest = np.float32(prepared.levels.brightness), min(calm[0].voxels.min(), 0)
+        np.maximum(voxels, darkest / brightness, out=voxels)
         verdict = check(voxels, error, prepared)
         notes = [*beyond_training(prepared, self.model)]
         notes += [scan.findings.problem for scan in aligned if scan.findings.problem]
@@ -93,9 +95,8 @@ class Denoiser:
             processing = f"LowFieldDenoise {__version__} interpolated only"
         for note in notes:
             logger.warning(note)
-        brightness = np.float32(prepared.levels.brightness)
         restored = Volume(voxels * brightness, prepared.grid.ijk_to_ras)
-        shown = np.maximum(resample(restored, grid).voxels, min(float(calm[0].voxels.min()), 0))
+        shown = np.maximum(resample(restored, grid).voxels, darkest)
         if spikes[0] is not None:
             shown += _spikes_on(grid, first.with_voxels(spikes[0]))
         result = first.regridded(shown, grid)

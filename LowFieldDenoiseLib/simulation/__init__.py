@@ -49,7 +49,7 @@ def simulate(
 def ground_truth(volume: Volume, *, preset: str | Preset = "paper", seed: int = 0) -> Volume:
     """What `simulate` scans with this seed: the volume in the preset's contrast and shading."""
     chosen, order = choose_preset(preset), AxisOrder.to_ras(volume.grid)
-    if not (chosen.sequence or chosen.acquisition.coil_unevenness):
+    if not (chosen.contrast or chosen.acquisition.coil_unevenness):
         return volume
     anatomy, _ = _in_contrast(order.of_volume(volume), chosen)
     shaded = chosen.acquisition.shaded(anatomy.voxels, anatomy.grid, _generator(seed))
@@ -59,7 +59,7 @@ def ground_truth(volume: Volume, *, preset: str | Preset = "paper", seed: int = 
 def _in_contrast(high: Volume, preset: Preset) -> tuple[Volume, Array]:
     voxels = np.ascontiguousarray(high.voxels)
     head = head_mask(voxels)
-    changed = at_low_field(high, head, preset.sequence) if preset.sequence else voxels
+    changed = at_low_field(high, head, preset.contrast) if preset.contrast else voxels
     return high.with_voxels(changed), head
 
 

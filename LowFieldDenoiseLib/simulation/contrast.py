@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..head import brain_mask
+from ..head import brain_mask, dilate
 from ..volume import Array, Volume
 
 
@@ -33,7 +33,7 @@ class PulseSequence:
     flip_degrees: float = 90
     tissues: tuple[Tissue, Tissue, Tissue] = TISSUES_64_MT
 
-    def signals(self) -> Array:
+    def contrast(self, scalp_gain: float = 1.0) -> Contrast:
         """The magnitudes of CSF, grey and white matter, with E1 = exp(-TR / T1):
 
         inversion:  PD |1 - 2 exp(-TI / T1) + E1| exp(-TE / T2)
@@ -48,7 +48,15 @@ class PulseSequence:
             excited = np.sin(flip) * (1 - remaining) / (1 - np.cos(flip) * remaining)
         else:
             excited = abs(1 - 2 * np.exp(-self.ti_ms / t1_ms) + remaining)
-        return np.asarray(density * excited * np.exp(-self.te_ms / t2_ms))
+        return Contrast(tuple(density * excited * np.exp(-self.te_ms / t2_ms)), scalp_gain)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The signals of CSF, grey and white matter, and a factor on all that is outside the brain."""
+
+    signals: tuple[float, float, float]
+    scalp_gain: float = 1.0
 
 
 def tissue_levels(brain_values: Array) -> Array:
@@ -73,14 +81,14 @@ def with_tissue_signals(t1_voxels: Array, levels: Array, signals: Array) -> Arra
     return np.asarray(mixed + above * np.float32(signals[-1] / 2))
 
 
-def at_low_field(t1_scan: Volume, head: Array, sequence: PulseSequence) -> Array:
-    """The brain with the contrast of `sequence`, at its old mean. Skull and scalp are left be."""
+def at_low_field(t1_scan: Volume, head: Array, contrast: Contrast) -> Array:
+    """The brain in `contrast`, at its old mean."""
     voxels = t1_scan.voxels
     brain = brain_mask(t1_scan, head)
     csf, grey, white = tissue_levels(voxels[brain])
     # Half of pure grey matter lies below its median, and must not be read as holding CSF.
     levels = np.array([csf, grey - (grey - csf) / 3, grey, white])
-    changed = with_tissue_signals(voxels[brain], levels, sequence.signals()[[0, 1, 1, 2]])
-    result = voxels.copy()
+    changed = with_tissue_signals(voxels[brain], levels, np.take(contrast.signals, [0, 1, 1, 2]))
+    result = np.where(dilate(brain, 4), voxels, voxels * np.float32(contrast.scalp_gain))
     result[brain] = changed * (voxels[brain].mean() / changed.mean())
     return result

@@ -61,10 +61,10 @@ def test_masked_air_is_exactly_zero_and_the_head_is_not():
 
 @pytest.mark.parametrize(
     ("preset", "order"),
-    [("55mt-t1", [0, 2, 1]), ("swoop-t2", [2, 1, 0]), ("55mt-t2", [2, 1, 0])],
+    [("55mt-t1", [0, 2, 1]), ("swoop-t1", [0, 1, 2]), ("swoop-t2", [2, 1, 0]), ("55mt-t2", [2, 1, 0])],
 )
 def test_tissues_rank_in_brightness_as_the_weighting_says(preset, order):
-    assert np.argsort(PRESETS[preset].sequence.signals()).tolist() == order
+    assert np.argsort(PRESETS[preset].contrast.signals).tolist() == order
 
 
 def test_a_t2_preset_turns_the_ventricles_bright(brain):
