@@ -52,13 +52,19 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/__init__.py
   LowFieldDenoiseLib/__main__.py
   LowFieldDenoiseLib/batch/__init__.py
+  LowFieldDenoiseLib/batch/denoising.py
   LowFieldDenoiseLib/batch/derivative.py
   LowFieldDenoiseLib/batch/loop.py
   LowFieldDenoiseLib/batch/names.py
   LowFieldDenoiseLib/batch/outputs.py
   LowFieldDenoiseLib/batch/page.py
+  LowFieldDenoiseLib/batch/quality/__init__.py
+  LowFieldDenoiseLib/batch/quality/methods.py
+  LowFieldDenoiseLib/batch/quality/report.py
+  LowFieldDenoiseLib/batch/quality/review.py
   LowFieldDenoiseLib/batch/records.py
   LowFieldDenoiseLib/batch/sessions.py
+  LowFieldDenoiseLib/batch/simulating.py
   LowFieldDenoiseLib/batch/slices.py
   LowFieldDenoiseLib/batch/stacks.py
   LowFieldDenoiseLib/batch/tree.py
@@ -70,7 +76,6 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/cli/export.py
   LowFieldDenoiseLib/cli/options.py
   LowFieldDenoiseLib/cli/progress.py
-  LowFieldDenoiseLib/cli/scans.py
   LowFieldDenoiseLib/cli/simulate.py
   LowFieldDenoiseLib/cli/train.py
   LowFieldDenoiseLib/demo.py

@@ -3,9 +3,10 @@ import re
 
 import numpy as np
 import pytest
+from faults.harness import run as run_apart
 
 import LowFieldDenoiseLib as lfd
-from LowFieldDenoiseLib.cli import main
+from LowFieldDenoiseLib.cli import _COMMANDS, main
 from LowFieldDenoiseLib.simulation.presets import PRESETS
 
 
@@ -55,6 +56,10 @@ def test_a_folder_comes_out_as_the_same_tree_despite_a_bad_scan(tmp_path, capsys
         ("denoise low.nii.gz high.nii", "already exists"),
         ("denoise low.nii.gz high.nii --like high.nii --overwrite", "input"),
         ("denoise low.nii.gz out.nii --model nothing", "not a model"),
+        ("denoise low.nii.gz out.nii --with missing.nii", "missing.nii"),
+        ("denoise low.nii.gz out.nii --resolution 1 0 1", "resolution"),
+        ("denoise low.nii.gz out --sessions", "not a folder"),
+        ("denoise . out.nii --sessions", "must be a folder"),
         ("simulate high.nii out.nii --snr 0", "SNR"),
         ("simulate high.nii out.nii --spacing 1 1 -1", "Spacing"),
         ("simulate high.nii out.nii --spacing 0.001 0.001 0.001", "too large"),
@@ -81,3 +86,10 @@ def test_the_help_names_only_presets_that_exist_and_all_of_them(capsys, monkeypa
         run("simulate --help")
     listed = re.search(r"--preset NAME +(.+)", capsys.readouterr().out)[1]
     assert listed.replace(" (the default)", "").split(", ") == list(PRESETS)
+
+
+@pytest.mark.parametrize("command", _COMMANDS)
+def test_help_needs_no_heavy_import(command):
+    result = run_apart(command, "--help", before="sys.modules['numpy'] = None")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "usage" in result.stdout

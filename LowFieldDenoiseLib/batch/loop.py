@@ -14,6 +14,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -36,6 +37,8 @@ _WORDING: Mapping[Status, str] = {
 }
 
 logger = logging.getLogger(__name__)
+# So that a log can say which scan a message is about.
+running_task: ContextVar[str | None] = ContextVar("running_task", default=None)
 
 
 class Skipped(LowFieldError):
@@ -127,14 +130,14 @@ def run_tasks(
     leftovers = loop.leftovers(tasks)
     if leftovers:
         logger.warning("Left from an earlier run, and no part of this: %s.", ", ".join(leftovers))
-    summary = None
+    reported = None
     # Looking again after writing keeps a slow job from hiding what another has just reported.
-    while summary != (latest := Summary(tuple(map(loop.latest, tasks, outcomes)), leftovers)):
-        summary = latest
+    while reported != (outcomes := list(map(loop.latest, tasks, outcomes))):
+        reported = outcomes
         with atomic.together():
             for name, render in reports.items():
-                write_text(Path(folder, name), render(summary))
-    return latest
+                write_text(Path(folder, name), render(Summary(tuple(outcomes), leftovers)))
+    return Summary(tuple(outcomes), leftovers)
 
 
 @dataclass(frozen=True)
@@ -167,12 +170,15 @@ class _Loop:
             write_text(file, json.dumps(settings))
 
     def attempt(self, task: Task) -> Outcome:
+        token = running_task.set(task.name)
         try:
             return self._claim_and_do(task)
         except Skipped as error:
             return Outcome(task.name, "skipped", str(error))
         except Exception as error:
             reason, record = _one_line(error), self.records.get(task.name)
+        finally:
+            running_task.reset(token)
         if record.inputs and self._present(record) and not self._is_current(task, record):
             reason += " The output that is there is out of date."
         # For the reports of other jobs. A full disk, say, must not hide the reason from this one.
@@ -230,7 +236,7 @@ class _Loop:
         with atomic.together():
             # This appears just before the outputs, so that a kill leaves none unaccounted for.
             self.records.put(replace(record, outputs=outputs | dict.fromkeys(paths)))
-            result = json.loads(json.dumps(task.work(due)))
+            result = json.loads(json.dumps(task.work(due), default=float))
         outputs = outputs | {name: checksum([path]) for name, path in paths.items()}
         self.records.put(replace(record, outputs=outputs, result=result, is_finished=True))
         return result

@@ -10,11 +10,12 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from .. import __version__, io
+from ..inference.findings import Findings
 from ..io import bids
 from ..io.atomic import AnyPath
 from ..io.formats import DICOM_OUTPUTS, output_extension, stem
@@ -32,13 +33,21 @@ _MOST_SOURCES_IN_HEADER = 50
 class Made:
     """`volumes` by role, where None is one that does not exist for these scans.
 
-    `details` go into the sidecars, and with `for_reports` into the loop's record.
+    `findings` and `details` go into the sidecars, and with `for_reports` into the loop's record.
     """
 
     volumes: Mapping[str, Volume | None]
     details: Mapping[str, Any] = field(default_factory=dict)
-    fallback: str | None = None
+    findings: Findings | None = None
     for_reports: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def fallback(self) -> str | None:
+        return self.findings.fallback if self.findings else None
+
+    @property
+    def account(self) -> dict[str, Any]:
+        return {**self.details, **({"findings": asdict(self.findings)} if self.findings else {})}
 
 
 @dataclass(frozen=True)
@@ -102,7 +111,7 @@ class Writer:
                     continue
                 record = {**made_by, "output": role, "fallback": made.fallback}
                 if (sidecar := self._sidecar_of(path)) and sidecar in due:
-                    whole = {"file": Path(path).name, **record, "sources": sources, **made.details}
+                    whole = {"file": Path(path).name, **record, "sources": sources, **made.account}
                     fields = _sidecar_fields(job.scans, made.fallback) | {PRODUCT: whole}
                     write_json(sidecar, fields)
                 if path in due:
@@ -135,7 +144,9 @@ def marked(path: str, mark: str) -> str:
 
 
 def write_json(file: Path, fields: Mapping[str, Any]) -> None:
-    write_text(file, json.dumps(fields, indent=2) + "\n")
+    """JSON has no NaN or infinity, so those become null."""
+    strict = json.loads(json.dumps(fields, default=float), parse_constant=lambda name: None)
+    write_text(file, json.dumps(strict, indent=2) + "\n")
 
 
 def _sidecar_fields(scans: Sequence[Scan], fallback: str | None) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..head import erode, head_threshold
-from ..registration import sampled, transformed
+from ..registration import depth_mm, sampled, transformed
 from ..resampling import average_resize
 from ..volume import Array, AxisOrder, Volume
 
@@ -90,9 +90,9 @@ def three_planes(scan: Volume, result: Volume) -> bytes:
     tiles = []
     for axis, sides in ((2, "RL"), (1, "RL"), (0, "AP")):
         points = _plane(head, axis, head.slices_mm(upright)[axis])
+        points_ras = transformed(to_ras, points)
         for volume in (scan, result):
-            values, depth_mm = sampled(volume, transformed(to_ras, points))
-            shown = np.where(depth_mm >= 0, values / white, 0)
+            shown = sampled(volume, points_ras) * (depth_mm(volume.grid, points_ras) >= 0) / white
             tiles.append(_tile(np.where(head.is_face(*points[1:]), _BLANK, shown), sides))
     content = io.BytesIO()
     Image.fromarray(np.hstack(tiles)).save(content, "JPEG", quality=80)

@@ -26,10 +26,14 @@ _LEAST_FIELD_SHARE = 0.6
 
 @dataclass(frozen=True)
 class Stack:
-    """The scans behind one result, which lies on the first and is called `name`."""
+    """The scans behind one result, which lies on the first and is called `name`.
+
+    `remark` tells the user why it was not fused with others that it may belong with.
+    """
 
     name: str
     scans: tuple[Scan, ...]
+    remark: str = ""
 
 
 def stacks_by_session(scans: Sequence[Scan]) -> list[list[Stack]]:
@@ -61,7 +65,16 @@ def _stacks(session: Sequence[Scan]) -> list[Stack]:
             fitting[0].append(scan)
         else:
             groups.append([scan])
-    return [Stack(_shared_name(group), tuple(group)) for group in groups]
+    return [Stack(_shared_name(group), tuple(group), _remark(group, groups)) for group in groups]
+
+
+def _remark(group: Sequence[Scan], groups: Sequence[Sequence[Scan]]) -> str:
+    contrast = group[0].contrast
+    if contrast and sum(each[0].contrast == contrast for each in groups) > 1:
+        return f"It was not fused with the session's other {contrast}, whose protocol may differ."
+    if not contrast and len(group) == 1 < len(groups):
+        return "Its name does not give one contrast, such as T2w, so it was not fused with others."
+    return ""
 
 
 def _same_contrast(one: Scan, other: Scan) -> bool:

@@ -58,7 +58,7 @@ class Tree:
     ) -> Summary:
         def work(job: Job, due: Sequence[AnyPath]) -> Mapping[str, Any]:
             made = writer.run(job, overwrite=True, due=due)
-            return {**made.details, **made.for_reports}
+            return {**made.account, **made.for_reports}
 
         first, *_ = folders = list(self.folders.values())
         for folder in folders:

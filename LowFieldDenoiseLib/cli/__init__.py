@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import io
 import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -43,8 +45,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # OpenBLAS's idle threads would otherwise spin, on the cores that the network needs next.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     try:
-        options = _parser(next(iter(arguments), None)).parse_args(arguments)
-        return int(options.run(options) or 0)
+        with _results_at_the_end():
+            options = _parser(next(iter(arguments), None)).parse_args(arguments)
+            return int(options.run(options) or 0)
     except LowFieldError as error:
         return _fail(str(error))
     except MemoryError:
@@ -54,6 +57,31 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         logger.removeHandler(messages)
         signal.signal(signal.SIGTERM, on_termination)
+
+
+@contextmanager
+def _results_at_the_end() -> Iterator[None]:
+    """One write for every command, so that one place explains a full or closed output."""
+    results = io.StringIO()
+    try:
+        with redirect_stdout(results):
+            yield
+    finally:
+        if text := results.getvalue():
+            _print_results(text)
+
+
+def _print_results(text: str) -> None:
+    if sys.stdout is None:
+        raise LowFieldError("Cannot print the result: standard output is closed.")
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
+    except OSError as error:
+        # Python would otherwise try again as it exits, and print its own complaint.
+        with suppress(OSError):
+            sys.stdout.close()
+        raise LowFieldError(f"Cannot write to standard output: {error.strerror}.") from error
 
 
 def _fail(message: str, status: int = 1) -> int:

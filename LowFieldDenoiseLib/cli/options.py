@@ -39,3 +39,13 @@ def add_device(command: ArgumentParser) -> None:
 
 def add_overwrite(command: ArgumentParser) -> None:
     command.add_argument("--overwrite", action="store_true", help="replace existing outputs")
+
+
+def add_sizes(command: ArgumentParser, option: str, meaning: str) -> None:
+    command.add_argument(
+        option,
+        type=float,
+        nargs=3,
+        metavar=("X", "Y", "Z"),
+        help=f"{meaning}, in mm: left-right, back-front, foot-head",
+    )

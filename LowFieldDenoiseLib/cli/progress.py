@@ -39,6 +39,13 @@ def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
 
 @contextmanager
 def task_progress(title: str) -> Iterator[Callable[[int, int, object], None]]:
-    """The same, for the loop over a cohort."""
+    """The same for the loop over a cohort, whose messages then start with their scan's name."""
+    from ..batch.loop import running_task
+
+    class Naming(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            return ": ".join(filter(None, (running_task.get(), super().format(record))))
+
     with progress_bar(title) as show:
+        logging.getLogger(lfd.__name__).handlers[-1].setFormatter(Naming())
         yield lambda done, total, outcome: show(done / total, f"{done} of {total}")

@@ -44,11 +44,10 @@ def test_a_cohort_that_was_killed_is_finished_and_tidied_by_a_rerun(tmp_path, ca
         save_nifti(tmp_path / f"in/{name}.nii", head(), HEAD_IJK_TO_RAS)
     arguments = ["denoise", str(tmp_path / "in"), str(tmp_path / "out")]
     run(*arguments, before=signal_before_publishing("SIGKILL", "b.nii"))
-    assert list(visible(contents(tmp_path / "out"))) == ["a.nii"]
+    assert [file.name for file in tmp_path.glob("out/*.nii")] == ["a.nii"]
     assert main(arguments) == 0
     assert capsys.readouterr().out == "3 scans: 2 written, 1 already there.\n"
-    files = contents(tmp_path / "out")
-    assert sorted(files) == ["a.nii", "b.nii", "c.nii"]
+    assert not [name for name in contents(tmp_path / "out") if name.endswith((".partial", ".lock"))]
     # The killed job had one thread and this one has more, so their rounding differs.
-    first, *others = (lfd.read(tmp_path / "out" / name).voxels for name in sorted(files))
+    first, *others = (lfd.read(tmp_path / f"out/{name}.nii").voxels for name in "abc")
     np.testing.assert_allclose(others, [first] * 2, atol=0.01)

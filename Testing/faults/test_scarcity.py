@@ -107,3 +107,20 @@ def test_a_header_that_claims_too_much_is_refused_at_once(tmp_path, capfd, name,
     (line,) = capfd.readouterr().err.splitlines()
     assert cause in line
     assert list(tmp_path.iterdir()) == [tmp_path / name]
+
+
+@needs_linux
+@pytest.mark.parametrize("redirection", ["> /dev/full", ">&-"])
+@pytest.mark.parametrize("command", ["compare", "simulate", "--help"])
+def test_a_full_or_closed_standard_output_gives_one_line(tmp_path, scan, redirection, command):
+    rest = {"compare": [scan, scan], "simulate": [tmp_path, tmp_path / "out"]}.get(command, [])
+    result = run(command, *rest, under=["sh", "-c", f'exec "$@" {redirection}', "sh"])
+    assert result.returncode == 1
+    assert "standard output" in result.stderr.splitlines()[-1]
+    assert "Traceback" not in result.stderr and "Exception" not in result.stderr
+
+
+@needs_posix
+def test_a_pipe_that_nobody_reads_gives_one_line():
+    nobody_reads = "reading, writing = os.pipe(); os.dup2(writing, 1); os.close(reading)"
+    assert "standard output" in only_line(run("--version", before=nobody_reads))
