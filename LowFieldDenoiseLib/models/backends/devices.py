@@ -27,11 +27,12 @@ def offered_devices() -> list[str]:
 
 
 def choose_device(
-    device: str, index: int = 0, *, trial: Callable[[str], str | None] = lambda _: None
+    device: str, index: int | None = None, *, trial: Callable[[str], str | None] = lambda _: None
 ) -> tuple[str, str | None]:
     """The device to use, and a note if a GPU that is there had to be passed over.
 
-    Only GPU number `index` is touched. `trial` may try it further, and returns any objection.
+    Only one GPU is touched: number `index`, or else PyTorch's current one. `trial` may try it
+    further, and returns any objection.
     """
     if device not in DEVICES:
         raise LowFieldError(f"There is no device {device!r}. Choose from {', '.join(DEVICES)}.")
@@ -62,13 +63,14 @@ def _likely_device() -> str:
     return likely
 
 
-def _obstacle(device: str, index: int) -> str | None:
+def _obstacle(device: str, index: int | None) -> str | None:
     if device not in offered_devices():
         needs = "a Python built for Apple silicon" if device == "mps" else "Linux or Windows"
         return f"it needs {needs}"
     if not find_spec("torch"):
         return NO_PYTORCH
-    return None if _convolves_rightly(f"{device}:{index}") else "its 3D convolutions are wrong"
+    place = device if index is None else f"{device}:{index}"
+    return None if _convolves_rightly(place) else "its 3D convolutions are wrong"
 
 
 def _convolves_rightly(device: str) -> bool:

@@ -33,7 +33,7 @@ class TorchBackend:
 def as_tensors(tile: NetworkInput, device: str = "cpu") -> dict[str, Tensor]:
     """A batch of one, as a network's keyword arguments."""
     return {
-        name: torch.from_numpy(np.require(array, requirements="CW")).to(device)
+        name: torch.from_numpy(np.require(array, requirements=["C", "W"])).to(device)
         for name, array in batch_of_one(tile).items()
     }
 
