@@ -18,6 +18,7 @@ set(EXTENSION_DEPENDS "NA")
 set(SHIPPED_FILES
   LowFieldDenoise/LowFieldDenoise.py
   LowFieldDenoise/LowFieldDenoiseSlicer/__init__.py
+  LowFieldDenoise/LowFieldDenoiseSlicer/activity.py
   LowFieldDenoise/LowFieldDenoiseSlicer/dependencies.py
   LowFieldDenoise/LowFieldDenoiseSlicer/desktop/__init__.py
   LowFieldDenoise/LowFieldDenoiseSlicer/desktop/application.py
@@ -26,24 +27,34 @@ set(SHIPPED_FILES
   LowFieldDenoise/LowFieldDenoiseSlicer/desktop/panel.py
   LowFieldDenoise/LowFieldDenoiseSlicer/desktop/self_tests.py
   LowFieldDenoise/LowFieldDenoiseSlicer/desktop/view_dressing.py
+  LowFieldDenoise/LowFieldDenoiseSlicer/desktop/visit_list.py
   LowFieldDenoise/LowFieldDenoiseSlicer/locations.py
   LowFieldDenoise/LowFieldDenoiseSlicer/model_list.py
   LowFieldDenoise/LowFieldDenoiseSlicer/operations.py
   LowFieldDenoise/LowFieldDenoiseSlicer/scene/__init__.py
-  LowFieldDenoise/LowFieldDenoiseSlicer/scene/dicom_source.py
   LowFieldDenoise/LowFieldDenoiseSlicer/scene/display.py
   LowFieldDenoise/LowFieldDenoiseSlicer/scene/figures.py
+  LowFieldDenoise/LowFieldDenoiseSlicer/scene/images.py
   LowFieldDenoise/LowFieldDenoiseSlicer/scene/layouts.py
+  LowFieldDenoise/LowFieldDenoiseSlicer/scene/mrml.py
   LowFieldDenoise/LowFieldDenoiseSlicer/scene/nodes.py
   LowFieldDenoise/LowFieldDenoiseSlicer/scene/observers.py
   LowFieldDenoise/LowFieldDenoiseSlicer/scene/parameters.py
+  LowFieldDenoise/LowFieldDenoiseSlicer/scene/planes.py
   LowFieldDenoise/LowFieldDenoiseSlicer/scene/plots.py
+  LowFieldDenoise/LowFieldDenoiseSlicer/scene/provenance.py
   LowFieldDenoise/LowFieldDenoiseSlicer/scene/results.py
+  LowFieldDenoise/LowFieldDenoiseSlicer/scene/source_files.py
   LowFieldDenoise/LowFieldDenoiseSlicer/scene/views.py
+  LowFieldDenoise/LowFieldDenoiseSlicer/scene/visits.py
+  LowFieldDenoise/LowFieldDenoiseSlicer/summaries.py
+  LowFieldDenoise/LowFieldDenoiseSlicer/training_scans.py
   LowFieldDenoise/LowFieldDenoiseSlicer/translation.py
   LowFieldDenoise/LowFieldDenoiseSlicer/worker/__init__.py
   LowFieldDenoise/LowFieldDenoiseSlicer/worker/__main__.py
   LowFieldDenoise/LowFieldDenoiseSlicer/worker/job.py
+  LowFieldDenoise/LowFieldDenoiseSlicer/worker/maps.py
+  LowFieldDenoise/LowFieldDenoiseSlicer/worker/messages.py
   LowFieldDenoise/LowFieldDenoiseSlicer/worker/process.py
   LowFieldDenoise/LowFieldDenoiseSlicer/worker/protocol.py
   LowFieldDenoise/LowFieldDenoiseSlicer/worker/runner.py

@@ -62,7 +62,7 @@ def time_scans(driver: Any, high: lfd.Volume, low: lfd.Volume) -> dict[str, str]
     driver.pause(0.2)
     simulating = click(driver, ui.simulateButton)[1]
     flow.select_scan(scan)
-    flow.parameters.reference = clean
+    flow.select_reference(clean)
     driver.pause(0.2)
     picture, end, working, drawing = click(driver, ui.denoiseButton)
     scoring = click(driver, ui.scoreButton)[1]

@@ -10,12 +10,12 @@ from datetime import datetime
 from pathlib import Path
 
 from LowFieldDenoiseLib.errors import LowFieldError
-from LowFieldDenoiseLib.models.description import ModelName, load_model, shipped_models
+from LowFieldDenoiseLib.models.description import ModelName, load_model, shipped, shipped_models
 
 from .translation import tr as _
 
 BOTH = "both"
-_SHIPPED_TITLES = {"dae": "DAE", "cyclegan": "Cycle-GAN"}
+_SHIPPED_TITLES = {shipped("dae"): "DAE", shipped("cyclegan"): "Cycle-GAN"}
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,10 @@ class ModelList:
         self.on_added: Callable[[], None] = lambda: None
 
     def choices(self) -> list[ModelChoice]:
-        shipped = [ModelChoice(name, title_of(name)) for name in shipped_models()]
-        if len(shipped) == 2:
-            shipped.append(ModelChoice(BOTH, _("Both")))
-        return shipped + [ModelChoice(folder, title_of(folder)) for folder in self._folders()]
+        own = [ModelChoice(name, title_of(shipped(name))) for name in shipped_models()]
+        if len(own) == 2:
+            own.append(ModelChoice(BOTH, _("Both")))
+        return own + [ModelChoice(folder, title_of(folder)) for folder in self._folders()]
 
     def add(self, folder: ModelName) -> str:
         """Remembers a model folder between sessions, and returns its key."""
@@ -59,7 +59,7 @@ def expand(model: ModelName | list[ModelName]) -> list[str]:
     models = shipped_models() if model == BOTH else model if isinstance(model, list) else [model]
     if not 1 <= len(models) <= 2:
         raise LowFieldError(_("Choose one model, or two to compare."))
-    return [str(each) for each in models]
+    return [shipped(str(each)) if each in shipped_models() else str(each) for each in models]
 
 
 def title_of(model: str) -> str:
@@ -70,17 +70,3 @@ def tags_of(model: str) -> dict[str, str]:
     """What a result records of its model. The checksum tells retrained models apart."""
     loaded = load_model(model)
     return {"Model": title_of(model), "ModelKind": loaded.kind, "ModelSHA256": loaded.sha256}
-
-
-def lesion_summary(model: str) -> str:
-    tests = load_model(model).description.lesion_tests
-    kept = tests[0].contrast_kept if tests else {}
-    if not kept:
-        return _("{model} has not taken the lesion test.").format(model=title_of(model))
-    figures = ", ".join(
-        _("{kept:.0%} at {size} mm").format(kept=kept[size], size=size)
-        for size in sorted(kept, key=float)
-    )
-    return _("Lesion contrast kept by {model}: {figures}.").format(
-        model=title_of(model), figures=figures
-    )

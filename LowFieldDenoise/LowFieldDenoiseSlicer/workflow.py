@@ -3,30 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from LowFieldDenoiseLib.errors import LowFieldError
+from LowFieldDenoiseLib.models.backends.devices import offered_devices
 
-from . import model_list
+from . import model_list, summaries
+from .activity import Activity, Status, Step, Tone
 from .operations import Operations
-from .scene import figures, nodes, results
+from .scene import figures, nodes, provenance, visits
 from .scene.figures import Figure
-from .scene.nodes import Kind, Link, Node
+from .scene.mrml import TableNode, VolumeNode
+from .scene.nodes import Link
 from .scene.observers import Observers
 from .scene.parameters import Parameters
 from .scene.views import ComparisonViews
+from .scene.visits import Visit, Visits
 from .translation import tr as _
-from .worker.job import Job, Result, State
-
-_MAPS = (Kind.DIFFERENCE, Kind.UNCERTAINTY)
-
-
-@dataclass(frozen=True)
-class Status:
-    text: str = ""
-    is_error: bool = False
+from .worker.job import Job
+from .worker.messages import Exported
 
 
 class Workflow:
@@ -39,47 +36,64 @@ class Workflow:
         self.operations = operations
         self.parameters = Parameters(operations.scene)
         self.views = ComparisonViews(operations.scene, self._changed)
-        self.status = Status()
-        self.job: Job[Any] | None = None
+        self.activity = Activity(self._changed, self._on_cancelled)
         self.on_change: Callable[[], None] = lambda: None
         self._prepare = prepare
         self._scene = scene = operations.scene
-        self._arrivals: list[Node] = []
-        self._arrival_observers = Observers()
+        self._visits = Visits(scene, operations.files)
+        self._message: tuple[Status, VolumeNode | None] | None = None
+        self._failures: dict[VolumeNode, str] = {}
+        self._known = nodes.volumes(scene)
+        self._views_are_stale = True
         self._observers = Observers()
-        self._observers.add_for_nodes(scene, scene.NodeAddedEvent, self._on_node_added)
-        self._observers.add(scene, scene.NodeRemovedEvent, self._changed)
-        self._observers.add(scene, scene.EndBatchProcessEvent, self._changed)
+        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
+            self._observers.add(scene, event, self._changed)
         self._observers.add(scene, scene.StartCloseEvent, self._on_closing)
-        self._observers.add(scene, scene.EndImportEvent, self._refresh_views)
+        self._observers.add(scene, scene.StartImportEvent, self.views.release)
+        self._observers.add(scene, scene.EndImportEvent, self._on_imported)
         self._observers.add(self.parameters.node, "ModifiedEvent", self._changed)
         operations.models.on_added = self._changed
 
     def close(self) -> None:
         self.cancel()
         self._observers.clear()
-        self._arrival_observers.clear()
         self.views.release()
         self.on_change = lambda: None
 
     @property
     def busy(self) -> bool:
-        return bool(self.job and self.job.running)
+        return self.activity.busy
 
     @property
-    def results(self) -> list[Node]:
-        return results.latest_results(self.parameters.scan)
+    def job(self) -> Job[Any] | None:
+        return self.activity.job
 
     @property
-    def maps(self) -> list[Node]:
-        """Volumes that make no sense as a scan or as a reference."""
-        return [node for node in nodes.volumes(self._scene) if nodes.is_kind(node, *_MAPS)]
+    def status(self) -> Status:
+        """The last message, unless it was about another scan; or else what the results say."""
+        if self._message and self._message[1] in (None, self.parameters.scan):
+            return self._message[0]
+        return summaries.of_results(self.results)
+
+    @property
+    def results(self) -> list[VolumeNode]:
+        return provenance.latest_results(self.parameters.scan)
+
+    @property
+    def visit(self) -> Visit:
+        scan = self.parameters.scan
+        return self._visits.of(scan, self.parameters.reference) if scan else Visit()
+
+    @property
+    def visit_rows(self) -> list[summaries.VisitRow]:
+        return summaries.visit_rows(self.visit, self._failures)
 
     @property
     def figures(self) -> list[Figure]:
         if not self.results:
             return []
-        return [each for each in Figure if each is not Figure.REFERENCE or self._scored_against]
+        needs = {Figure.REFERENCE: self._scored_against, Figure.VISIT: self.visit.to_denoise[1:]}
+        return [each for each in Figure if needs.get(each, True)]
 
     @property
     def figure(self) -> Figure:
@@ -87,43 +101,78 @@ class Workflow:
         return chosen if chosen in self.figures else Figure.REMOVED
 
     @property
-    def can_score(self) -> bool:
+    def why_not_start(self) -> str:
+        return _("Wait for the work in progress, or cancel it.") if self.busy else ""
+
+    @property
+    def why_not_denoise(self) -> str:
+        return "" if self.parameters.scan else _("Drop a scan onto Slicer, or load the sample.")
+
+    @property
+    def why_not_score(self) -> str:
         reference, denoised = self.parameters.reference, self.results
-        return bool(denoised and reference) and reference not in [self.parameters.scan, *denoised]
+        if not reference:
+            return _("To score, choose a high-field scan as Reference.")
+        if reference in [self.parameters.scan, *denoised]:
+            return _("The reference must be another scan than the one to score.")
+        return "" if denoised else _("Click Denoise first. The scores follow by themselves.")
+
+    @property
+    def why_not_export(self) -> str:
+        if not self.results:
+            return _("There is no result to export yet.")
+        if not self.operations.files.dicom(nodes.linked(self.results[0], Link.SOURCE)):
+            return _("The scan did not come from DICOM. Use File > Save Data.")
+        return ""
 
     @property
     def model_summary(self) -> str:
         try:
             models = model_list.expand(self.parameters.model)
-            return "\n".join(map(model_list.lesion_summary, models))
+            return "\n".join(summaries.lesion_summary(m, self.parameters.scan) for m in models)
         except LowFieldError as error:
             return str(error)
 
     def sync(self) -> None:
-        """Catches up with the scene. Selects a scan that has just been loaded, or else any."""
+        """Catches up with the scene. A scan that is loaded never takes the place of the chosen."""
         if self._scene.IsBatchProcessing():
             return
-        self.views.even_zoom()
-        if self.parameters.model not in [each.key for each in self.operations.models.choices()]:
-            self.parameters.model = "dae"
-        scans = [node for node in nodes.volumes(self._scene) if not nodes.tag(node, "Processed")]
-        # Slicer handles events while loading, before a volume has its file and display.
-        arrivals = [node for node in self._arrivals if node in scans]
-        loaded = [node for node in arrivals if node.GetDisplayNode() and node.GetStorageNode()]
-        self._arrivals = [node for node in arrivals if not node.GetDisplayNode()]
-        if not self._arrivals:
-            self._arrival_observers.clear()
-        if loaded and not self.busy:
-            self.select_scan(loaded[-1])
-        elif not self.parameters.scan:
-            self.select_scan(scans[-1] if scans else None)
+        chosen = self.parameters
+        if chosen.model not in [each.key for each in self.operations.models.choices()]:
+            chosen.model = "dae"
+        if chosen.device not in offered_devices():
+            chosen.device = "auto"
+        volumes = nodes.volumes(self._scene)
+        loaded = [node for node in volumes if not nodes.tag(node, "Processed")]
+        if not (chosen.scan and visits.is_scan(chosen.scan)):
+            # Release 0.2.0 let a result be the scan.
+            self._select(nodes.linked(chosen.scan, Link.SOURCE) or next(iter(loaded), None))
+        arrivals = [
+            node for node in self.visit.unrelated if node in loaded and node not in self._known
+        ]
+        self._known = [node for node in volumes if node.GetImageData()]
+        if arrivals and arrivals[-1].GetImageData() and not self.busy:
+            hint = _("A scan was loaded that is not of this visit. Choose it as Scan or Reference.")
+            self._report(hint)
+        if self._views_are_stale or self.views.lost_a_volume:
+            self._refresh_views()
+        self.views.settle()
 
-    def select_scan(self, scan: Node | None) -> None:
-        if scan is self.parameters.scan:
-            return
-        self.parameters.scan = scan
-        self.parameters.reference = self._scored_against or nodes.linked(scan, Link.REFERENCE)
-        self._show_results_or_restore()
+    def select_scan(self, scan: VolumeNode | None) -> None:
+        if scan is not self.parameters.scan:
+            self._message = None
+            self._select(scan)
+
+    def select_reference(self, reference: VolumeNode | None) -> None:
+        self.parameters.reference, self._message = reference, None
+
+    def set_ticked(self, scan: VolumeNode, is_ticked: bool) -> None:
+        if is_ticked and scan in self.visit.unrelated:
+            visits.join(scan, self.parameters.scan)
+        else:
+            visits.set_ticked(scan, is_ticked)
+        self._message = None
+        self._refresh_views()
         self._changed()
 
     def select_preset(self, preset: str) -> None:
@@ -134,90 +183,106 @@ class Workflow:
         try:
             self.parameters.model = self.operations.models.add(folder)
         except LowFieldError as error:
-            self._report(str(error), is_error=True)
+            self._fail(str(error))
 
-    def load_sample(self, display: Callable[[Node], None]) -> None:
-        def loaded(sample: Node) -> None:
+    def load_sample(self, display: Callable[[VolumeNode], None]) -> None:
+        def loaded(sample: VolumeNode) -> None:
+            self.views.restore_layout()
             self.select_scan(sample)
             display(sample)
             self._report(_("The sample is a clean scan. Click Simulate, then Denoise."))
 
-        self._run(self.operations.load_sample, loaded)
+        self._run(Step(self.operations.load_sample, loaded, self._fail))
 
     def simulate(self) -> None:
         chosen = self.parameters
+        # Another click tries other settings, rather than adding noise to noise.
+        start = partial(
+            self.operations.simulate,
+            nodes.linked(chosen.scan, Link.SOURCE) or chosen.scan,
+            preset=chosen.preset,
+            snr=chosen.snr,
+            spacing_mm=chosen.spacing_mm,
+            seed=chosen.seed,
+        )
 
-        def start() -> Job[Node]:
-            # Another click tries other settings, rather than adding noise to noise.
-            scan = chosen.scan
-            if scan and nodes.is_kind(scan, Kind.SIMULATED):
-                scan = nodes.linked(scan, Link.SOURCE) or scan
-            return self.operations.simulate(
-                scan,
-                preset=chosen.preset,
-                snr=chosen.snr,
-                spacing_mm=chosen.spacing_mm,
-                seed=chosen.seed,
-            )
-
-        def simulated(low_field: Node) -> None:
+        def simulated(low_field: VolumeNode) -> None:
             chosen.scan, chosen.reference = low_field, nodes.linked(low_field, Link.REFERENCE)
             chosen.align = False
             self.show()
             self._report(_("Simulated. Click Denoise to restore it and see the scores."))
 
-        self._run(start, simulated)
+        self._run(Step(start, simulated, self._fail))
 
     def denoise(self) -> None:
-        chosen, seen = self.parameters, self.results
+        """Restores the chosen scan's contrast and scores it, and then the rest of its visit."""
+        chosen = self.parameters
+        stacks = sorted(self.visit.to_denoise, key=lambda scans: scans[0] is not chosen.scan)
+        self._failures = {}
+        problems: list[str] = []
 
-        def start() -> Job[list[Node]]:
-            return self.operations.denoise(chosen.scan, model=chosen.model, device=chosen.device)
-
-        def show_when_first_seen(job: Job[list[Node]]) -> None:
-            """The picture does not wait for the maps and scores, which fill in later."""
-            nonlocal seen
-            if self.results == seen:
-                return
-            seen = self.results
-            if not job.running:
-                self._show_results_or_restore()
-                return
-            if self.can_score:
-                for node in seen:
-                    nodes.set_link(node, Link.REFERENCE, chosen.reference)
-            if self.figure in (Figure.REMOVED, Figure.REFERENCE):
-                chosen.figure = (Figure.REFERENCE if self.can_score else Figure.REMOVED).value
-            self.show()
-            devices = ", ".join({str(nodes.tag(node, "Device")).upper(): 0 for node in seen})
-            summary = _("Denoised on {device} in {seconds:.1f} s.")
-            self._report(summary.format(device=devices, seconds=job.seconds))
-
-        def denoised(made: list[Node]) -> None:
-            notes = {nodes.tag(node, "Notes") or "": 0 for node in made}
-            summary = " ".join([self.status.text, *notes]).strip()
+        def report(problem: str = "") -> None:
+            problems.extend(filter(None, [problem]))
+            if failure := self._failures.get(chosen.scan):
+                self._fail(" ".join([failure, *problems]))
+            elif problems:
+                own = summaries.of_results(self.results).text
+                self._report(" ".join([own, *problems]), Tone.WARNING)
+            else:
+                self._message = None
             self._refresh_views()
-            if self.can_score and not self._run(
-                self._start_scoring, lambda table: self._refresh_views()
-            ):
-                return
-            self._report(summary)
 
-        if job := self._run(start, denoised, device=chosen.device):
-            job.watch(show_when_first_seen)
+        def denoising(scans: Sequence[VolumeNode]) -> Step[list[VolumeNode]]:
+            first, *others = scans
+
+            def pictured(made: Sequence[VolumeNode]) -> None:
+                if first is chosen.scan:
+                    self._show_first_picture(made)
+                report()
+
+            def finished(made: list[VolumeNode]) -> None:
+                is_news = first is not chosen.scan and any(map(provenance.has_problem, made))
+                report(summaries.of_results(made).text if is_news else "")
+
+            def failed(reason: str) -> None:
+                self._failures[first] = reason
+                report("" if first is chosen.scan else f"{first.GetName()}: {reason}")
+
+            settings = {"others": others, "model": chosen.model, "device": chosen.device}
+            start = partial(self.operations.denoise, first, on_picture=pictured, **settings)
+            return Step(start, finished, failed, first.GetName() if len(stacks) > 1 else "")
+
+        def start_scoring() -> Job[TableNode] | None:
+            return None if self.why_not_score or self._failures else self._start_scoring()
+
+        def not_scored(reason: str) -> None:
+            self._forget_unscored_reference()
+            report(_("Not scored: {reason}").format(reason=reason))
+
+        steps: list[Step[Any]] = [*map(denoising, stacks)]
+        if chosen.reference:
+            steps.insert(1, Step(start_scoring, lambda table: report(), not_scored))
+        self._run(*steps, device=chosen.device)
 
     def score(self) -> None:
-        def scored(table: Node) -> None:
+        def scored(table: TableNode) -> None:
+            self._message = None
             self.show(Figure.REFERENCE)
-            self._report(_("Scored against the reference."))
 
-        self._run(self._start_scoring, scored)
+        self._run(Step(self._start_scoring, scored, self._fail))
 
-    def export_dicom(self, dicom_files: Sequence[str], folder: Path) -> None:
-        def written(folders: list[Path]) -> None:
-            self._report(_("Saved DICOM in {folders}").format(folders=", ".join(map(str, folders))))
+    def export_dicom(self, folder: Path) -> None:
+        def written(exported: Exported) -> None:
+            folders = ", ".join(map(str, exported.folders))
+            saved = _("Saved DICOM in {folders}.").format(folders=folders)
+            moved = _("It no longer lies on its source, so it has a frame of reference of its own.")
+            if exported.keeps_frame_of_reference:
+                self._report(saved)
+            else:
+                self._report(f"{saved} {moved}", Tone.WARNING)
 
-        self._run(lambda: self.operations.export_dicom(self.results, dicom_files, folder), written)
+        start = partial(self.operations.export_dicom, self.results, folder)
+        self._run(Step(start, written, self._fail))
 
     def cancel(self) -> None:
         if self.job:
@@ -228,71 +293,94 @@ class Workflow:
             self.parameters.figure = figure.value
         scan, denoised = self.parameters.scan, self.results
         if not scan:
+            self.views.restore_layout()
             return
-        reference = self._scored_against if denoised else self.parameters.reference
-        columns = figures.columns(self.figure, scan, denoised, reference)
-        self.views.show(columns, self.parameters.planes)
+        if not denoised:
+            columns = figures.without_results(scan, self.parameters.reference)
+        elif self.figure is Figure.VISIT:
+            columns = figures.of_visit([scans[0] for scans in self.visit.to_denoise])
+            scan = nodes.linked(denoised[0], Link.SOURCE)
+        else:
+            columns = figures.of_results(self.figure, denoised)
+            scan = columns[0].volume
+        self.views.show(columns, self.parameters.planes, scan)
         self._changed()
 
     def restore_layout(self) -> None:
-        self.views.restore_layout()
+        self.views.restore_layout(next(iter(self.results), self.parameters.scan))
         self._changed()
 
     @property
-    def _scored_against(self) -> Node | None:
+    def _scored_against(self) -> VolumeNode | None:
         return nodes.linked(next(iter(self.results), None), Link.REFERENCE)
 
-    def _show_results_or_restore(self) -> None:
-        if self.results:
-            self._refresh_views()
-        else:
-            self.views.restore_layout()
+    @property
+    def _own_reference(self) -> VolumeNode | None:
+        return self._scored_against or nodes.linked(self.parameters.scan, Link.REFERENCE)
+
+    def _select(self, scan: VolumeNode | None) -> None:
+        """A reference stays with the scan that it has served. One that is only chosen stays put."""
+        chosen = self.parameters
+        if scan is chosen.scan:
+            return
+        unused = None if chosen.reference is self._own_reference else chosen.reference
+        chosen.scan = scan
+        chosen.reference = self._own_reference or unused
+        self._refresh_views()
+
+    def _show_first_picture(self, made: Sequence[VolumeNode]) -> None:
+        """It does not wait for the maps and scores, which fill in later."""
+        if not self.why_not_score:
+            for node in made:
+                nodes.set_link(node, Link.REFERENCE, self.parameters.reference)
+        fullest_first = (Figure.REFERENCE, Figure.VISIT, Figure.REMOVED)
+        offered = [figure for figure in fullest_first if figure in self.figures]
+        self.show(offered[0] if self.figure in fullest_first else None)
+
+    def _forget_unscored_reference(self) -> None:
+        if self.results and not nodes.linked(self.results[0], Link.SCORES):
+            for node in self.results:
+                nodes.set_link(node, Link.REFERENCE, None)
 
     def _refresh_views(self) -> None:
+        self._views_are_stale = False
         if self.views.showing:
             self.show()
 
-    def _start_scoring(self) -> Job[Node]:
+    def _start_scoring(self) -> Job[TableNode]:
         chosen = self.parameters
         return self.operations.compare(self.results, chosen.reference, align=chosen.align)
 
-    def _run(
-        self,
-        start: Callable[[], Job[Result]],
-        finished: Callable[[Result], None],
-        *,
-        device: str = "cpu",
-    ) -> Job[Result] | None:
-        def on_progress(job: Job[Result]) -> None:
-            if job.state is State.FINISHED:
-                finished(job.result)
-            elif not job.running:
-                self._report(job.message, is_error=job.state is State.FAILED)
-            self._changed()
-
+    def _run(self, *steps: Step[Any], device: str = "cpu") -> None:
         try:
             self._prepare(device)
-            self.job = start()
         except LowFieldError as error:
-            self._report(str(error), is_error=True)
-            return None
-        self.job.watch(on_progress)
+            self._fail(str(error))
+            return
         self._report("")
-        return self.job
+        self.activity.run(*steps)
 
-    def _report(self, text: str, *, is_error: bool = False) -> None:
-        self.status = Status(text, is_error)
+    def _report(self, text: str, tone: Tone = Tone.PLAIN) -> None:
+        self._message = Status(text, tone), self.parameters.scan
         self._changed()
+
+    def _fail(self, reason: str) -> None:
+        self._report(reason, Tone.ERROR)
 
     def _changed(self) -> None:
         self.on_change()
 
-    def _on_node_added(self, node: Node) -> None:
-        if node.IsA(nodes.VOLUME_CLASS) and not self._scene.IsImporting():
-            self._arrivals.append(node)
-            self._arrival_observers.add(node, node.ReferenceAddedEvent, self._changed)
+    def _on_cancelled(self, reason: str) -> None:
+        self._forget_unscored_reference()
+        if not self.results:
+            self.views.restore_layout()
+        self._message, self._views_are_stale = (Status(reason), None), True
+
+    def _on_imported(self) -> None:
+        self._known = nodes.volumes(self._scene)
+        self._message, self._views_are_stale = None, True
         self._changed()
 
     def _on_closing(self) -> None:
         self.views.restore_layout()
-        self._report("")
+        self._message, self._failures = None, {}

@@ -75,15 +75,38 @@ def small_low_field(small_head):
 
 @pytest.fixture
 def add_scan(scene):
-    from LowFieldDenoiseSlicer.scene import display, nodes
-    from LowFieldDenoiseSlicer.worker.protocol import Image
+    from LowFieldDenoiseSlicer.scene import display, images
+    from LowFieldDenoiseSlicer.worker.messages import Image
 
     def add(volume, name="scan"):
-        node = nodes.add_volume(scene, Image(volume.voxels, volume.ijk_to_ras), name)
+        node = images.add_volume(scene, Image.of(volume), name)
         display.show_in_grey(node)
         return node
 
     return add
+
+
+@pytest.fixture
+def load_scan(add_scan, tmp_path):
+    """As Add Data leaves it: with a storage node that names its file."""
+
+    def load(volume, path):
+        file = tmp_path / path
+        lfd.write(volume, file)
+        node = add_scan(volume, file.name.partition(".")[0])
+        node.AddDefaultStorageNode(str(file))
+        return node
+
+    return load
+
+
+@pytest.fixture
+def flow(operations):
+    from LowFieldDenoiseSlicer.workflow import Workflow
+
+    workflow = Workflow(operations)
+    yield workflow
+    workflow.close()
 
 
 @pytest.fixture

@@ -1,4 +1,7 @@
-"""Retakes docs/images/slicer-*.png. Run it in desktop Slicer, as docs/slicer.md shows."""
+"""Retakes docs/images/slicer-*.png. Run it in desktop Slicer, as docs/slicer.md shows.
+
+Its arguments are the NIfTI scans of one visit, whose middle slices must show no face.
+"""
 
 import sys
 from pathlib import Path
@@ -37,12 +40,17 @@ def take_screenshots(driver):
     save("reference")
     driver.choose(ui.figureComboBox, "removed")
     save("removed")
-    if ui.modelComboBox.findData("both") >= 0:
-        driver.choose(ui.modelComboBox, "both")
-        driver.press(ui.denoiseButton)
+    driver.choose(ui.modelComboBox, "both")
+    driver.press(ui.denoiseButton)
     driver.choose(ui.figureComboBox, "reference")
-    driver.choose(ui.planeComboBox, "Axial Coronal Sagittal")
-    save("planes")
+    save("models")
+    slicer.mrmlScene.Clear()
+    for file in sys.argv[1:]:
+        if file.endswith(".nii.gz"):
+            slicer.util.loadVolume(file)
+    driver.pause(0.5)
+    driver.press(ui.denoiseButton)
+    save("visit")
 
 
 run(take_screenshots)

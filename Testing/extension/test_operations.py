@@ -1,27 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
+import pydicom
 import pytest
 import slicer
 import vtk
+from extension.panel_use import move, volume_of
+from files.makers import save_series
 from LowFieldDenoiseSlicer import model_list
-from LowFieldDenoiseSlicer.scene import display, nodes, results
+from LowFieldDenoiseSlicer.scene import display, nodes, provenance
 from LowFieldDenoiseSlicer.scene.nodes import Link
 from LowFieldDenoiseSlicer.worker.job import State
 
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.models.description import load_model, shipped_models
-
-
-def volume_of(node):
-    image = nodes.image_of(node)
-    return lfd.Volume(image.voxels, image.ijk_to_ras)
-
-
-def move(node, shift_mm):
-    transform = node.GetScene().AddNewNodeByClass("vtkMRMLLinearTransformNode")
-    matrix = np.eye(4)
-    matrix[:3, 3] = shift_mm
-    transform.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(matrix))
-    node.SetAndObserveTransformNodeID(transform.GetID())
 
 
 def test_the_result_is_the_librarys_beside_its_source_and_tagged(
@@ -81,21 +73,84 @@ def test_scores_are_the_librarys_even_through_a_parent_transform(
     assert slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(difference)
 
 
-def test_aligning_replaces_the_earlier_comparison(operations, scene, add_scan, low, small_head):
+def test_a_reference_in_other_units_and_elsewhere_is_aligned_unasked(
+    operations, scene, add_scan, low, high, small_head
+):
     shifted = small_head.ijk_to_ras.copy()
     shifted[:3, 3] += (2, -3, 1)
-    reference = add_scan(lfd.Volume(small_head.voxels * 3, shifted))
+    reference = add_scan(lfd.Volume(small_head.voxels * 30, shifted))
     denoised = operations.denoise(low).wait()
+    operations.compare(denoised, high).wait()
+    in_place = provenance.scores(denoised)
+
     operations.compare(denoised, reference).wait()
-    unaligned = results.scores(denoised)[-1].psnr
 
-    operations.compare(denoised, reference, align=True).wait()
-
-    assert results.scores(denoised)[-1].psnr > unaligned + 8
-    assert volume_of(nodes.linked(denoised[0], Link.ALIGNED)).grid.matches(
-        volume_of(reference).grid
-    )
+    before, after = provenance.scores(denoised)
+    assert before.psnr < after.psnr and after.psnr == pytest.approx(in_place[1].psnr, abs=2)
+    assert "aligned" in nodes.tag(denoised[0], "ScoringNotes")
+    for link in (Link.ALIGNED, Link.ALIGNED_SOURCE):
+        assert volume_of(nodes.linked(denoised[0], link)).grid.matches(volume_of(reference).grid)
     assert scene.GetNumberOfNodesByClass("vtkMRMLTableNode") == 1
+
+
+def test_denoising_again_replaces_the_result_unless_a_setting_differs(
+    operations, scene, low, high, second_model
+):
+    (first,) = operations.denoise(low).wait()
+    operations.compare([first], high).wait()
+    (other,) = operations.denoise(low, model=second_model).wait()
+
+    (again,) = operations.denoise(low).wait()
+
+    assert other.GetScene() and not first.GetScene()
+    assert again.GetName() == "low denoised (DAE)"
+    assert len(nodes.volumes(scene)) == 2 + 2 * 3
+    assert scene.GetNumberOfNodesByClass("vtkMRMLTableNode") == 0
+    operations.denoise(low).cancel()
+    assert provenance.latest_results(low) == [again]
+
+
+def test_a_result_is_not_silently_denoised_twice(operations, add_scan, load_scan, low):
+    (result,) = operations.denoise(low).wait()
+    with pytest.raises(lfd.LowFieldError, match="already a result"):
+        operations.denoise(result)
+    voxels = volume_of(result)
+    written = replace(voxels, metadata={"provenance": {"command": "denoise"}})
+    for reloaded in (add_scan(voxels, "low denoised (DAE)"), load_scan(written, "out.nii")):
+        (twice,) = operations.denoise(reloaded).wait()
+        assert "a result already" in nodes.tag(twice, "Notes")
+
+
+def test_the_maps_leave_out_the_air(operations, low, small_head):
+    (result,) = operations.denoise(low).wait()
+    for link in (Link.REMOVED, Link.UNCERTAINTY):
+        voxels = volume_of(nodes.linked(result, link)).voxels
+        assert not voxels[:2].any() and voxels[-15:].all()
+
+
+@pytest.mark.parametrize(("shift_mm", "is_kept"), [(0, True), (30, False)])
+def test_dicom_keeps_its_frame_of_reference_only_in_place(
+    operations, add_scan, small_low_field, tmp_path, shift_mm, is_kept
+):
+    voxels, ijk_to_ras = small_low_field.voxels.astype(np.int16), small_low_field.ijk_to_ras
+    first, *rest = save_series(tmp_path / "source", voxels, ijk_to_ras)
+    scan = add_scan(small_low_field)
+    scan.AddDefaultStorageNode(str(first))
+    for file in rest:
+        scan.GetStorageNode().AddFileName(str(file))
+    move(scan, (shift_mm, 0, 0))
+
+    exported = operations.export_dicom(operations.denoise(scan).wait(), tmp_path).wait()
+
+    source, written = (pydicom.dcmread(f) for f in (first, next(exported.folders[0].iterdir())))
+    assert written.StudyInstanceUID == source.StudyInstanceUID
+    assert (written.FrameOfReferenceUID == source.FrameOfReferenceUID) is is_kept
+    assert exported.keeps_frame_of_reference is is_kept
+    middles = [
+        volume.grid.corners_ras.mean(axis=0)
+        for volume in (lfd.read(exported.folders[0]), small_low_field)
+    ]
+    np.testing.assert_allclose(middles[0] - middles[1], [shift_mm, 0, 0], atol=0.01)
 
 
 def test_a_warp_between_the_scans_is_refused(operations, scene, low, high):
@@ -138,9 +193,11 @@ def test_a_failure_while_adding_nodes_takes_them_all_back(scene, add_scan, small
     assert set(scene.GetNodes()) == before
 
 
-def test_training_on_nodes_plots_its_loss_and_offers_the_model(operations, high, low, tmp_path):
+def test_paired_training_on_nodes_plots_its_loss_and_offers_the_model(
+    operations, high, low, tmp_path
+):
     tiny = {"channels": 8, "blocks": [1, 1, 1], "patch_mm": 16, "steps": 20}
-    job, plot = operations.train("dae", high_field=[high], device="cpu", **tiny)
+    job, plot = operations.train("dae", high_field=[high], low_field=low, device="cpu", **tiny)
     folder = job.wait()
 
     assert load_model(folder).kind == "dae"

@@ -34,8 +34,8 @@ def test_slicer_asks_for_the_same_versions_as_the_library(file):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     declared = {*project["dependencies"], *project["optional-dependencies"]["train"]}
     wanted = {line for line in file.read_text().splitlines() if not line.startswith("#")}
-    # That one is nibabel's own requirement.
-    assert wanted - declared <= {"typing_extensions>=4.6"}
+    # Those are what nibabel and PyTorch require in turn.
+    assert all(line.startswith(("typing_extensions", "numpy<2;")) for line in wanted - declared)
 
 
 def test_only_the_desktop_layer_imports_qt():
@@ -55,6 +55,29 @@ def test_the_worker_imports_neither_slicer_nor_pytorch():
     paths = f"import sys; sys.path[:0] = [{str(ROOT)!r}, {str(PACKAGE.parent)!r}];"
     output = subprocess.run([sys.executable, "-c", paths + code], capture_output=True, text=True)
     assert output.stdout.strip() == "[]", output.stderr
+
+
+def test_the_panel_lists_a_visit_without_the_packages_that_only_the_worker_has(tmp_path):
+    absent = re.findall(r"^\w+", dependencies.INFERENCE.read_text(), re.MULTILINE)
+    code = f"""
+import pathlib, sys, numpy, slicer
+sys.path[:0] = [{str(ROOT)!r}, {str(PACKAGE.parent)!r}]
+sys.modules.update(dict.fromkeys(set({absent!r}) - {{"typing_extensions"}}))
+from LowFieldDenoiseSlicer import model_list, operations, workflow
+from LowFieldDenoiseSlicer.scene import images
+from LowFieldDenoiseSlicer.worker import messages, runner
+scene, here = slicer.vtkMRMLScene(), pathlib.Path.cwd()
+for name in ("ann_T1w", "ann_T2w"):
+    image = messages.Image(numpy.random.rand(30, 30, 30), numpy.eye(4))
+    (here / f"{{name}}.nii").touch()
+    images.add_volume(scene, image, name).AddDefaultStorageNode(str(here / f"{{name}}.nii"))
+host = runner.Host(sys.executable, here)
+flow = workflow.Workflow(operations.Operations(scene, host, model_list.ModelList(here)))
+flow.sync()
+print([row.use for row in flow.visit_rows], flow.model_summary)
+"""
+    run = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert "['T1w', 'T2w'] Lesion contrast" in run.stdout, run.stderr
 
 
 def test_every_widget_that_the_code_names_is_in_the_form():

@@ -23,6 +23,14 @@ def test_a_file_without_scores_is_refused(scene, tmp_path, content):
         plots.show_histograms(scene, tmp_path / "scores.csv")
 
 
+def test_a_loss_plot_fits_its_data(scene):
+    plot = plots.LossPlot(scene, "site")
+    for step, loss in [(10, 0.05), (500, 0.08), (900, 0.02)]:
+        plot.add(step, loss)
+    assert plot.chart.GetXAxisRange() == (0, 900) and not plot.chart.GetYAxisRangeAuto()
+    assert plot.chart.GetYAxisRange() == pytest.approx((0, 0.088))
+
+
 def test_a_loss_plot_outlives_its_scene(scene):
     plot = plots.LossPlot(scene, "site")
     plot.add(10, 0.5)

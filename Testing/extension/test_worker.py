@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from extension.shipped_files import ROOT
-from LowFieldDenoiseSlicer.worker import protocol
+from LowFieldDenoiseSlicer.worker import messages, protocol
 from LowFieldDenoiseSlicer.worker.job import State
-from LowFieldDenoiseSlicer.worker.protocol import Image
+from LowFieldDenoiseSlicer.worker.messages import Image
 from LowFieldDenoiseSlicer.worker.runner import Runner
 
 import LowFieldDenoiseLib as lfd
@@ -32,9 +32,7 @@ def runner(host, tmp_path):
 
 
 def denoise(runner, volume):
-    arguments = {"models": ["dae"], "device": "cpu", "backend": None}
-    scan = Image(volume.voxels, volume.ijk_to_ras)
-    return runner.start("denoise", {"scan": scan, **arguments}, lambda reply: reply)
+    return runner.start(messages.Denoise([Image.of(volume)], ["dae"], "cpu"), lambda reply: reply)
 
 
 def workers_in(folder):
@@ -57,11 +55,11 @@ def eventually(condition, timeout_s):
 
 def test_a_message_keeps_its_voxels_number_type_and_geometry(tmp_path):
     image = Image(np.arange(24, dtype=np.int16).reshape(2, 3, 4), np.diag([1.5, -2, 5, 1]))
-    protocol.save(tmp_path, "m", {"deep": [image], "path": Path("ü"), "x": np.float32(0.5)})
+    protocol.save(tmp_path, "m", messages.Denoise([image], ["dae"], file=Path("ü")))
     loaded = protocol.load(tmp_path, "m")
-    assert (loaded["path"], loaded["x"], loaded["deep"][0].voxels.dtype) == ("ü", 0.5, np.int16)
-    np.testing.assert_array_equal(loaded["deep"][0].voxels, image.voxels)
-    np.testing.assert_array_equal(loaded["deep"][0].ijk_to_ras, image.ijk_to_ras)
+    assert (loaded.file, loaded.scans[0].voxels.dtype) == (Path("ü"), np.int16)
+    np.testing.assert_array_equal(loaded.scans[0].voxels, image.voxels)
+    np.testing.assert_array_equal(loaded.scans[0].ijk_to_ras, image.ijk_to_ras)
 
 
 def test_one_process_reports_progress_survives_a_refusal_and_keeps_no_scan(
@@ -78,9 +76,9 @@ def test_one_process_reports_progress_survives_a_refusal_and_keeps_no_scan(
 
     scan = Image(small_low_field.voxels, small_low_field.ijk_to_ras)
     with pytest.raises(lfd.LowFieldError, match="no preset 'nope'"):
-        runner.start("simulate", {"scan": scan, "preset": "nope"}, print).wait()
+        runner.start(messages.Simulate(scan, "nope"), print).wait()
     with pytest.raises(lfd.LowFieldError, match=r"unexpected.*TypeError"):
-        runner.start("simulate", {}, print).wait()
+        runner.start(messages.Request(), print).wait()
     assert runner.process is process and process.alive
     assert [file.name for file in process.scratch.iterdir()] == ["log.txt"]
 
@@ -106,7 +104,7 @@ def test_a_crash_is_explained_and_the_next_job_works(runner, small_low_field, tm
     with pytest.raises(lfd.LowFieldError, match=r"stopped.*memory.*try again"):
         job.wait()
     assert list((tmp_path / "scratch").iterdir()) == []
-    assert denoise(runner, small_low_field).wait()["results"][0]["snr_before"] > 1
+    assert denoise(runner, small_low_field).wait().evidence[0].uncertainty.limit > 0
 
 
 @needs_proc

@@ -1,46 +1,23 @@
+import sys
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 import slicer
-from LowFieldDenoiseSlicer.scene import display, layouts, nodes, results
+from extension.panel_use import caption, click, shown, view
+from LowFieldDenoiseSlicer import summaries
+from LowFieldDenoiseSlicer.activity import Status, Tone
+from LowFieldDenoiseSlicer.scene import display, nodes, provenance
 from LowFieldDenoiseSlicer.scene.figures import Figure
 from LowFieldDenoiseSlicer.scene.nodes import Link
-from LowFieldDenoiseSlicer.scene.views import CAPTION_TAG
+from LowFieldDenoiseSlicer.scene.planes import PLANES
+from LowFieldDenoiseSlicer.worker.messages import Picture
 from LowFieldDenoiseSlicer.workflow import Workflow
 
 import LowFieldDenoiseLib as lfd
-
-
-@pytest.fixture
-def flow(operations):
-    workflow = Workflow(operations)
-    yield workflow
-    workflow.close()
-
-
-def finish(flow):
-    while flow.busy:
-        flow.job.wait()
-    assert not flow.status.is_error, flow.status.text
-
-
-def click(flow, action):
-    flow.sync()
-    action()
-    finish(flow)
-
-
-def view(scene, column, row=0):
-    return scene.GetSingletonNode(layouts.view_name(row, column), "vtkMRMLSliceNode")
-
-
-def layers(scene, column, row=0):
-    return scene.GetSingletonNode(layouts.view_name(row, column), "vtkMRMLSliceCompositeNode")
-
-
-def shown(scene):
-    columns = layouts.layout_node(scene).GetViewArrangement() % 10
-    ids = [layers(scene, column).GetBackgroundVolumeID() for column in range(columns)]
-    return [each and scene.GetNodeByID(each) for each in ids]
+from LowFieldDenoiseLib.models.card import LesionTest
+from LowFieldDenoiseLib.models.description import load_model
 
 
 def test_a_loaded_scan_is_selected_and_one_click_shows_what_was_removed(flow, scene, low):
@@ -49,7 +26,7 @@ def test_a_loaded_scan_is_selected_and_one_click_shows_what_was_removed(flow, sc
     (result,) = flow.results
     assert shown(scene) == [low, result, nodes.linked(result, Link.REMOVED)]
     assert "CPU" in flow.status.text or "CUDA" in flow.status.text
-    before, after = results.scores(flow.results)
+    before, after = provenance.scores(flow.results)
     assert before.psnr is None and after.snr > before.snr
     assert Figure.REFERENCE not in flow.figures
 
@@ -81,7 +58,7 @@ def test_simulate_then_denoise_scores_with_no_further_choice(flow, scene, high):
 
     (result,) = flow.results
     assert shown(scene) == [low, high, result, nodes.linked(result, Link.DIFFERENCE)]
-    before, after = results.scores(flow.results)
+    before, after = provenance.scores(flow.results)
     assert after.psnr > before.psnr + 1 and after.ssim > before.ssim
 
 
@@ -98,95 +75,136 @@ def test_simulating_again_starts_from_the_clean_scan_with_the_chosen_spacing(flo
 def test_two_models_make_the_seven_column_figure(flow, scene, low, high, second_model):
     first, second = flow.operations.denoise(low, model=["dae", second_model]).wait()
     flow.select_scan(low)
-    flow.parameters.reference, flow.parameters.planes = high, list(layouts.PLANES)
+    flow.parameters.reference, flow.parameters.planes = high, list(PLANES)
     click(flow, flow.score)
 
     differences = [nodes.linked(each, Link.DIFFERENCE) for each in (second, first)]
     between = nodes.linked(first, Link.BETWEEN)
     assert shown(scene) == [low, high, second, first, between, *differences]
-    assert [view(scene, 6, row).GetOrientation() for row in range(3)] == list(layouts.PLANES)
-    assert len({display.window_of(each) for each in (between, *differences)}) == 1
-    assert nodes.tag(view(scene, 4), CAPTION_TAG) == "<b>site - DAE"
-
-
-def test_views_share_slice_zoom_and_window(flow, scene, application, low):
-    click(flow, flow.denoise)
-    views = [view(scene, column) for column in range(3)]
-    for each, size in zip(views, [(300, 500), (301, 500), (299, 400)], strict=True):
-        each.SetDimensions(*size, 1)
-    flow.sync()
-    scales = [each.GetFieldOfView()[0] / each.GetDimensions()[0] for each in views]
-    assert scales == pytest.approx([60 / 299] * 3)
-
-    bounds = [0.0] * 6
-    low.GetRASBounds(bounds)
-    centre = slicer.util.arrayFromVTKMatrix(views[2].GetSliceToRAS())[:3, 3]
-    assert centre == pytest.approx(np.reshape(bounds, (3, 2)).mean(axis=1))
-
-    offset = views[0].GetSliceOffset() + 7
-    logic = slicer.vtkMRMLSliceLogic()
-    logic.SetMRMLApplicationLogic(application[1])
-    logic.SetMRMLScene(scene)
-    logic.SetSliceNode(views[0])
-    logic.StartSliceOffsetInteraction()
-    logic.SetSliceOffset(offset)
-    logic.EndSliceOffsetInteraction()
-    logic.SetMRMLScene(None)
-    assert [each.GetSliceOffset() for each in views] == pytest.approx([offset] * 3)
-    flow.show(Figure.UNCERTAINTY)
-    assert [each.GetSliceOffset() for each in views] == pytest.approx([offset] * 3)
-
-    flow.show(Figure.REMOVED)
-    _, result, removed = shown(scene)
-    result.GetDisplayNode().SetWindowLevelMinMax(10, 90)
-    removed.GetDisplayNode().SetWindowLevelMinMax(-5, 15)
-    assert display.window_of(low) == (10, 90)
-    assert display.window_of(removed) == (-10, 10)
-
-
-def test_fading_uses_one_view_and_the_users_layout_comes_back(flow, scene, low):
-    own = layouts.layout_node(scene).GetViewArrangement()
-    click(flow, flow.denoise)
-    flow.show(Figure.FADE)
-    flow.views.fade = 0.25
-    assert shown(scene) == [low]
-    assert layers(scene, 0).GetForegroundVolumeID() == flow.results[0].GetID()
-    assert layers(scene, 0).GetForegroundOpacity() == 0.25
-    flow.restore_layout()
-    assert layouts.layout_node(scene).GetViewArrangement() == own
+    assert [view(scene, 6, row).GetOrientation() for row in range(3)] == list(PLANES)
+    assert len({display.window_of(each) for each in differences}) == 1
+    assert display.window_of(between) != display.window_of(differences[0])
+    assert caption(scene, 4) == "<b>site - DAE\nlow"
 
 
 def test_results_and_choices_survive_saving_and_reopening(flow, scene, high, tmp_path):
     click(flow, flow.simulate)
     click(flow, flow.denoise)
     flow.parameters.seed = 5
-    scores, names = results.scores(flow.results), [node.GetName() for node in shown(scene)]
+    scores, names = provenance.scores(flow.results), [node.GetName() for node in shown(scene)]
     voxels = slicer.util.arrayFromVolume(flow.results[0]).copy()
     assert scene.WriteToMRB(str(tmp_path / "scene.mrb"))
     scene.Clear(0)
     assert not flow.views.showing and flow.results == []
 
     assert scene.ReadFromMRB(str(tmp_path / "scene.mrb"), True)
+    flow.sync()
 
-    assert results.scores(flow.results) == scores and flow.parameters.seed == 5
+    assert provenance.scores(flow.results) == scores and flow.parameters.seed == 5
     assert [node.GetName() for node in shown(scene)] == names
     np.testing.assert_array_equal(slicer.util.arrayFromVolume(flow.results[0]), voxels)
     colours = shown(scene)[-1].GetDisplayNode().GetColorNode().GetLookupTable()
     assert colours.GetTableValue(0)[2] > colours.GetTableValue(255)[2]
 
 
-def test_a_newly_loaded_scan_takes_over_and_old_results_are_found_again(flow, scene, low):
+def test_a_scene_of_release_0_2_0_opens_whole(flow, scene):
+    assert scene.ReadFromMRB(str(Path(__file__).with_name("stored") / "scene-0.2.0.mrb"), True)
+    flow.sync()
+
+    chosen = flow.parameters
+    assert (chosen.model, chosen.seed, chosen.reference.GetName()) == ("both", 5, "head")
+    psnrs = {row.label: round(row.psnr, 2) for row in provenance.scores(flow.results)}
+    assert psnrs == {"Before": 24.69, "DAE": 27.37, "Cycle-GAN": 26.57}
+    assert "denoised on CPU" in flow.status.text and flow.figure is Figure.REFERENCE
+    assert len(shown(scene)) == 7 and caption(scene, 3).startswith("Denoised (DAE)")
+    seen = set()
+    for figure in flow.figures:
+        flow.show(figure)
+        seen.update(shown(scene))
+    assert seen == set(nodes.volumes(scene)) and all(node.GetImageData() for node in seen)
+    chosen.scan = flow.results[0]
     click(flow, flow.denoise)
-    denoised = flow.results
-    other = nodes.add_volume(scene, nodes.image_of(low), "half loaded")
+    assert chosen.scan.GetName() == "head simulated low field"
+    assert all(node.GetScene() for node in seen)
+
+
+def test_loading_a_reference_changes_no_choice_and_buttons_say_why_not(
+    flow, load_scan, low, high, small_head
+):
     flow.sync()
-    assert flow.parameters.scan is low
-    other.AddDefaultStorageNode()
-    display.show_in_grey(other)
+    assert "Reference" in flow.why_not_score and "no result" in flow.why_not_export
+    flow.select_reference(high)
+    assert "Denoise first" in flow.why_not_score
+
+    load_scan(small_head, "3T.nii")
     flow.sync()
-    assert flow.parameters.scan is other and flow.results == [] and not flow.views.showing
+
+    assert (flow.parameters.scan, flow.parameters.reference) == (low, high)
+    assert "Choose it as Scan or Reference" in flow.status.text
+    click(flow, flow.denoise)
+    assert not flow.why_not_score and "did not come from DICOM" in flow.why_not_export
+
+
+def test_status_and_reference_stay_with_their_scan(flow, add_scan, low, high, small_low_field):
+    other = add_scan(small_low_field, "other")
+    flow.sync()
+    flow.select_reference(high)
+    click(flow, flow.denoise)
+    status = flow.status
+    assert status.text.startswith("low denoised") and "against high" in status.text
+
+    flow.select_scan(other)
+    assert (flow.status.text, flow.parameters.reference, flow.results) == ("", None, [])
     flow.select_scan(low)
-    assert flow.results == denoised
+    assert (flow.status, flow.parameters.reference) == (status, high)
+
+
+def test_a_reference_that_is_unlike_the_scan_is_refused(flow, scene, add_scan, low, small_head):
+    voxels = small_head.voxels
+    inverted = np.where(voxels > voxels.mean() / 2, voxels.max() - voxels, 0)
+    flow.sync()
+    flow.select_reference(add_scan(small_head.with_voxels(inverted[:, ::-1])))
+    click(flow, flow.denoise)
+    assert flow.status.tone is Tone.WARNING and "Not scored" in flow.status.text
+    assert provenance.scores(flow.results)[-1].psnr is None and len(shown(scene)) == 3
+
+
+def test_a_fallback_is_plain_to_see(flow, scene, low):
+    click(flow, flow.denoise)
+    (result,) = flow.results
+    findings = replace(
+        provenance.findings_of(result), fallback="It strayed.", notes=("It strayed.",)
+    )
+    provenance.record(result, Picture(None, findings, 1.0), [])
+    flow.show()
+    assert flow.status == Status(
+        "low was not denoised, only interpolated. It strayed.", Tone.WARNING
+    )
+    assert caption(scene, 1) == "Not denoised, only interpolated\nlow"
+    assert flow.visit_rows[0].problem == "It strayed."
+
+
+def test_lesion_figures_are_those_for_the_scans_thickness_and_noise(
+    flow, add_scan, small_head, monkeypatch
+):
+    tests = [([1.5] * 3, 10, {4: 0.9}), ([1.5] * 3, 5, {4: 0.7}), ([1.6, 1.6, 5], 15, {4: 0.4})]
+    model = load_model("dae")
+    tested = replace(model.description, lesion_tests=[LesionTest(*each) for each in tests])
+    monkeypatch.setattr(summaries, "load_model", lambda name: replace(model, description=tested))
+    for settings, quoted in [
+        ({"snr": 12}, "90% at 4 mm."),
+        ({"preset": "noisy"}, "70% at 4 mm."),
+        ({"preset": "thick-coronal"}, "40% at 4 mm."),
+        ({"preset": "thick", "spacing_mm": (2, 2, 9)}, "so expect less."),
+    ]:
+        flow.select_scan(add_scan(lfd.simulate(small_head, **settings)))
+        assert flow.model_summary.endswith(quoted)
+
+
+def test_a_device_that_this_computer_lacks_is_not_kept(flow):
+    flow.parameters.device = "cuda" if sys.platform == "darwin" else "mps"
+    flow.sync()
+    assert flow.parameters.device == "auto"
 
 
 def test_a_model_folder_is_added_and_forgotten_when_it_is_gone(flow, second_model, tmp_path):

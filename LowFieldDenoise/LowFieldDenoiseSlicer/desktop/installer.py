@@ -2,42 +2,43 @@
 
 from __future__ import annotations
 
+import contextlib
 import subprocess
 from pathlib import Path
 
 import slicer
 
 from LowFieldDenoiseLib.errors import LowFieldError
+from LowFieldDenoiseLib.models.backends.devices import offered_devices
 
 from .. import dependencies
 from ..translation import tr as _
 from . import application
 
-_complete: set[Path] = set()
+_complete: set[tuple[Path, ...]] = set()
 
 
 def prepare(device: str = "cpu", *, training: bool = False) -> None:
     """PyTorch is needed only on a GPU that was asked for by name, and for training."""
     _ensure(dependencies.INFERENCE)
-    if training or device in ("cuda", "mps"):
-        _ensure(dependencies.GPU)
     if training:
-        _ensure(dependencies.TRAINING)
+        _ensure(dependencies.GPU, dependencies.TRAINING)
+    elif device not in ("auto", "cpu") and device in offered_devices():
+        _ensure(dependencies.GPU)
 
 
-def is_complete(requirements: Path) -> bool:
-    if requirements not in _complete and not dependencies.missing(requirements):
+def is_complete(*requirements: Path) -> bool:
+    if requirements in _complete or not dependencies.missing(requirements, application.packages()):
         _complete.add(requirements)
     return requirements in _complete
 
 
-def _ensure(requirements: Path) -> None:
-    if is_complete(requirements):
+def _ensure(*requirements: Path) -> None:
+    if is_complete(*requirements):
         return
-    missing = dependencies.missing(requirements)
-    names = ", ".join(each.name for each in missing)
-    pytorch = next((each for each in missing if each.name == "torch"), None)
-    if pytorch and not hasattr(slicer.modules, "pytorchutils"):
+    installation = dependencies.plan(list(requirements), application.packages())
+    names = ", ".join(each.name for each in installation.missing)
+    if installation.pytorch and not hasattr(slicer.modules, "pytorchutils"):
         raise LowFieldError(
             _(
                 "A GPU and training need PyTorch. Install the PyTorch extension from the "
@@ -46,9 +47,9 @@ def _ensure(requirements: Path) -> None:
         )
     question = _(
         "LowFieldDenoise needs to download and install: {names}.\n\n"
-        "Slicer's own packages stay as they are, and no scan leaves this computer."
+        "The packages that Slicer runs on stay as they are, and no scan leaves this computer."
     )
-    if pytorch:
+    if any(each.name == "torch" for each in installation.missing):
         question += "\n\n" + _("PyTorch takes up to several gigabytes.")
     if slicer.app.testingEnabled() or not slicer.util.confirmOkCancelDisplay(
         question.format(names=names)
@@ -56,20 +57,22 @@ def _ensure(requirements: Path) -> None:
         raise LowFieldError(
             _("This needs {names}. Try again, and accept the installation.").format(names=names)
         )
-    try:
-        with dependencies.installed_packages_pinned():
-            if pytorch:
-                from PyTorchUtils import PyTorchUtilsLogic
-
-                PyTorchUtilsLogic().installTorch(torchVersionRequirement=str(pytorch.specifier))
-            if others := [str(each) for each in missing if each is not pytorch]:
-                slicer.util.pip_install(others)
-    except subprocess.CalledProcessError as error:
-        raise LowFieldError(
-            _(
-                "{names} could not be installed. Check the network connection and any proxy; "
-                "View > Error Log has pip's own message."
-            ).format(names=names)
-        ) from error
-    # A worker that is already warm has decided that these packages do not exist.
+    # A warm worker has decided that these packages do not exist, and on Windows locks the others.
     application.operations().runner.stop()
+    try:
+        _install(installation)
+    except subprocess.CalledProcessError as error:
+        problem = _("pip could not install {names}. View > Error Log has its reason.")
+        raise LowFieldError(problem.format(names=names)) from error
+
+
+def _install(installation: dependencies.Installation) -> None:
+    pinned = dependencies.installed_packages_pinned
+    with contextlib.nullcontext() if installation.is_private else pinned():
+        if installation.pytorch:
+            from PyTorchUtils import PyTorchUtilsLogic
+
+            versions = str(installation.pytorch.specifier)
+            PyTorchUtilsLogic().installTorch(torchVersionRequirement=versions)
+        if installation.pip_arguments:
+            slicer.util.pip_install(list(installation.pip_arguments))

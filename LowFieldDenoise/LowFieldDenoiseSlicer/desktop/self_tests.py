@@ -6,17 +6,18 @@ import sys
 import tempfile
 import time
 import unittest
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import qt
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from .. import dependencies
-from ..scene import layouts, nodes, results
-from ..scene.nodes import Link, Node
+from ..scene import display, images, layouts, nodes, provenance
+from ..scene.mrml import VolumeNode
+from ..scene.nodes import Link
 from . import installer
 
 _TIMEOUT_S = 600
@@ -67,8 +68,11 @@ class SelfTests(ScriptedLoadableModuleTest):
         self.ui.planeComboBox.currentIndex = self.ui.planeComboBox.count - 1
         self._settle()
         for row in range(3):
-            centre = self._view(2, row).mrmlSliceNode().GetSliceToRAS().MultiplyPoint((0, 0, 0, 1))
-            np.testing.assert_allclose(centre[:3], _bounds(scan).reshape(3, 2).mean(1), atol=0.01)
+            index = self._index_at_centre(self._view(2, row), scan)
+            np.testing.assert_allclose(index, np.rint(index), atol=0.01)
+            np.testing.assert_allclose(
+                index, np.divide(scan.GetImageData().GetDimensions(), 2), atol=1.01
+            )
         logics = [self._view(column, row=1).sliceLogic() for column in range(3)]
         offset = logics[0].GetSliceOffset() + 6
         self._view(0, row=1).sliceController().setSliceOffsetValue(offset)
@@ -83,10 +87,50 @@ class SelfTests(ScriptedLoadableModuleTest):
         self.assertEqual(layers.GetForegroundVolumeID(), self.flow.results[0].GetID())
         self._press(self.ui.fadeButton)
         self._until(lambda: layers.GetForegroundOpacity() == 0)
+        layers.SetForegroundOpacity(0.4)
+        self._settle()
+        self.assertEqual(self.ui.fadeSlider.value, 40)
         self._press(self.ui.restoreButton)
+        red = self.layout_manager.sliceWidget("Red").mrmlSliceCompositeNode()
+        self.assertEqual(red.GetBackgroundVolumeID(), self.flow.results[0].GetID())
         self.assertEqual(
             self.layout_manager.layout, slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
         )
+
+    def test_one_click_restores_a_visit_less_what_is_unticked(self) -> None:
+        presets = {
+            "T2_axial": "thick",
+            "T2_coronal": "thick-coronal",
+            "T1": "thick",
+            "FLAIR": "thick",
+        }
+        axial, coronal, t1, flair = self._load_simulated(presets)
+        self.assertEqual(self.ui.denoiseButton.text, "Denoise 4 scans")
+        self.ui.visitList.topLevelItem(3).setCheckState(0, qt.Qt.Unchecked)
+        self._press(self.ui.denoiseButton)
+
+        (fused,), (single,) = map(provenance.latest_results, (coronal, t1))
+        self.assertEqual(self._shown(), [axial, t1, fused, single])
+        self.assertEqual(provenance.latest_results(flair), [])
+        first = self._index_at_centre(self._view(0), axial)[2]
+        self._view(3).sliceView().interactor().MouseWheelForwardEvent()
+        self._settle()
+        self.assertAlmostEqual(abs(self._index_at_centre(self._view(0), axial)[2] - first), 1, 2)
+
+    def test_denoise_progress_and_status_stay_in_view_on_a_small_screen(self) -> None:
+        window = slicer.util.mainWindow()
+        size = window.size
+        window.resize(1366, 700)
+        self.addCleanup(window.resize, size)
+        self._press(self.ui.sampleButton)
+        self._press(self.ui.simulateButton)
+        self.ui.denoiseButton.click()
+        self._settle()
+        for widget in (self.ui.denoiseButton, self.ui.progressBar, self.ui.cancelButton):
+            self.assertEqual(widget.visibleRegion().boundingRect().height(), widget.height)
+        self._press(self.ui.cancelButton)
+        status = self.ui.statusLabel
+        self.assertEqual(status.visibleRegion().boundingRect().height(), status.height)
 
     def test_cancel_ends_the_work_within_a_second_and_leaves_nothing(self) -> None:
         self._press(self.ui.sampleButton)
@@ -115,7 +159,7 @@ class SelfTests(ScriptedLoadableModuleTest):
         self._cropped_sample()
         self._press(self.ui.simulateButton)
         self._press(self.ui.denoiseButton)
-        scores = results.scores(self.flow.results)
+        scores = provenance.scores(self.flow.results)
         voxels = slicer.util.arrayFromVolume(self.flow.results[0]).copy()
         names = [node.GetName() for node in self._shown()]
         file = str(Path(self.folder.name) / "scene.mrb")
@@ -123,8 +167,18 @@ class SelfTests(ScriptedLoadableModuleTest):
         slicer.mrmlScene.Clear()
         slicer.util.loadScene(file)
         self._settle()
-        self.assertEqual(results.scores(self.flow.results), scores)
+        self.assertEqual(provenance.scores(self.flow.results), scores)
         self.assertEqual([node.GetName() for node in self._shown()], names)
+        low_field, *_, difference = self._shown()
+        self.flow.results[0].GetDisplayNode().SetWindowLevelMinMax(10, 90)
+        self.assertEqual(display.window_of(low_field), (10, 90))
+        legends = (
+            self._view(3)
+            .sliceView()
+            .displayableManagerByClassName("vtkMRMLColorLegendDisplayableManager")
+        )
+        legend = slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(difference)
+        self.assertTrue(legends.GetColorLegendActor(legend).GetVisibility())
         np.testing.assert_array_equal(slicer.util.arrayFromVolume(self.flow.results[0]), voxels)
 
     def test_the_console_simulates_denoises_and_compares(self) -> None:
@@ -135,7 +189,7 @@ class SelfTests(ScriptedLoadableModuleTest):
         self.assertGreater(after.psnr, before.psnr + 2)
 
     def test_the_console_trains_and_the_panel_lists_the_model(self) -> None:
-        if not all(map(installer.is_complete, (dependencies.GPU, dependencies.TRAINING))):
+        if not installer.is_complete(dependencies.GPU, dependencies.TRAINING):
             self.skipTest("PyTorch and MONAI are not installed")
         out = Path(self.folder.name) / "tiny"
         tiny = {"channels": 8, "blocks": [1, 1, 1], "patch_mm": 16, "steps": 20}
@@ -146,24 +200,33 @@ class SelfTests(ScriptedLoadableModuleTest):
         self.assertGreater(chart.GetNthPlotSeriesNode(0).GetTableNode().GetNumberOfRows(), 0)
         self.assertGreater(self.ui.modelComboBox.findText("tiny"), 0)
 
-    def _cropped_sample(self) -> Node:
+    def _cropped_sample(self) -> VolumeNode:
         sample = self.logic.load_sample()
         slicer.util.updateVolumeFromArray(
             sample, slicer.util.arrayFromVolume(sample)[_CROP_KJI].copy()
         )
         return sample
 
-    def _load_low_field(self) -> Node:
-        """Through a file, as a user would, so that it has no reference."""
-        file = str(Path(self.folder.name) / "low field.nrrd")
-        slicer.util.saveNode(self.logic.simulate(self._cropped_sample()), file)
-        slicer.mrmlScene.Clear()
-        scan = slicer.util.loadVolume(file)
-        self._settle()
-        self.assertIs(self.ui.scanSelector.currentNode(), scan)
-        return scan
+    def _load_low_field(self) -> VolumeNode:
+        return self._load_simulated({"low field": "paper"})[0]
 
-    def _press(self, button: Any) -> None:
+    def _load_simulated(self, presets: Mapping[str, str]) -> list[VolumeNode]:
+        """A scan of each name, through files as a user would, so that they have no reference."""
+        sample = self._cropped_sample()
+        files = [str(Path(self.folder.name) / f"{name}.nrrd") for name in presets]
+        for seed, (file, preset) in enumerate(zip(files, presets.values(), strict=True)):
+            slicer.util.saveNode(self.logic.simulate(sample, preset=preset, seed=seed), file)
+        slicer.mrmlScene.Clear()
+        scans = [slicer.util.loadVolume(file) for file in files]
+        self._settle()
+        self.assertIs(self.ui.scanSelector.currentNode(), scans[0])
+        return scans
+
+    def _index_at_centre(self, view: slicer.qMRMLSliceWidget, scan: VolumeNode) -> np.ndarray:
+        centre = view.mrmlSliceNode().GetSliceToRAS().MultiplyPoint((0, 0, 0, 1))
+        return np.linalg.solve(images.ijk_to_ras_of(scan), centre)[:3]
+
+    def _press(self, button: qt.QPushButton) -> None:
         self._settle()
         self.assertTrue(button.enabled, f"{button.text} is disabled")
         button.click()
@@ -183,16 +246,16 @@ class SelfTests(ScriptedLoadableModuleTest):
             slicer.app.processEvents()
             time.sleep(0.01)
 
-    def _view(self, column: int, row: int = 0) -> Any:
+    def _view(self, column: int, row: int = 0) -> slicer.qMRMLSliceWidget:
         return self.layout_manager.sliceWidget(layouts.view_name(row, column))
 
-    def _shown(self) -> list[Node]:
+    def _shown(self) -> list[VolumeNode]:
         views = [self._view(column) for column in range(layouts.MAX_COLUMNS)]
         visible = [view for view in views if view and view.visible]
         return [view.sliceLogic().GetBackgroundLayer().GetVolumeNode() for view in visible]
 
 
-def _bounds(node: Node) -> np.ndarray:
+def _bounds(node: VolumeNode) -> np.ndarray:
     bounds = np.zeros(6)
     node.GetRASBounds(bounds)
     return bounds

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any
 
 import qt
 import slicer
 import vtk
 
 from ..scene import layouts, nodes
-from ..scene.views import CAPTION_TAG
+from ..scene.mrml import ViewNode
+from ..scene.planes import side_letters
+from ..scene.views import CAPTION_TAG, WARNING_TAG
 
 _MARGIN = 0.02
+_SIDE_HEIGHT = 0.18
 _FONT_PIXELS = 13
+_WARNING_COLOUR = (1.0, 0.85, 0.4)
 _NARROWEST_PIXELS = 40
 # With more columns than this, the views' bars are too narrow to use.
 _MOST_COLUMNS_WITH_BARS = 3
@@ -45,13 +48,42 @@ def install() -> None:
                 for bar in (widget.sliceController(), widget.sliceVerticalController()):
                     qt.QCoreApplication.sendPostedEvents(bar, qt.QEvent.MetaCall)
 
+    def link_views(*_event: object) -> None:
+        # The panel keeps the views' windows and slices together, whichever module is on show.
+        if layouts.is_comparison(manager.layout):
+            slicer.util.getModuleWidget("LowFieldDenoise")
+
     manager.connect("layoutChanged(int)", dress)
+    scene = slicer.mrmlScene
+    scene.AddObserver(scene.EndImportEvent, lambda *_: qt.QTimer.singleShot(0, link_views))
+    # A scene named on the command line has been opened by now.
+    dress(manager.layout)
 
 
-def _add_caption(view_node: nodes.Node, view: Any) -> None:
+def _add_caption(view_node: ViewNode, view: slicer.qMRMLSliceView) -> None:
+    caption = _add_text(view, _MARGIN, 1 - _MARGIN)
+    # Below the middle, where a colour legend is not.
+    left, right = _add_text(view, _MARGIN, _SIDE_HEIGHT), _add_text(view, 1 - _MARGIN, _SIDE_HEIGHT)
+    right.GetTextProperty().SetJustificationToRight()
+    # Node names would only repeat the caption, cut short.
+    view.cornerAnnotation().VisibilityOff()
+
+    def update(node: ViewNode, _event: str = "") -> None:
+        caption.SetInput(nodes.tag(node, CAPTION_TAG) or "")
+        colour = _WARNING_COLOUR if nodes.tag(node, WARNING_TAG) else (1, 1, 1)
+        caption.GetTextProperty().SetColor(colour)
+        across_ras = slicer.util.arrayFromVTKMatrix(node.GetSliceToRAS())[:3, 0]
+        for actor, letter in zip((left, right), side_letters(across_ras), strict=True):
+            actor.SetInput(letter)
+
+    view_node.AddObserver("ModifiedEvent", update)
+    update(view_node)
+
+
+def _add_text(view: slicer.qMRMLSliceView, across: float, up: float) -> vtk.vtkTextActor:
     actor = vtk.vtkTextActor()
     actor.GetPositionCoordinate().SetCoordinateSystemToNormalizedViewport()
-    actor.SetPosition(_MARGIN, 1 - _MARGIN)
+    actor.SetPosition(across, up)
     style = actor.GetTextProperty()
     style.SetVerticalJustificationToTop()
     style.SetFontSize(round(_FONT_PIXELS * view.devicePixelRatio()))
@@ -59,12 +91,5 @@ def _add_caption(view_node: nodes.Node, view: Any) -> None:
     style.SetBackgroundOpacity(0.6)
     # VTK's built-in font has Latin letters only.
     slicer.app.applicationLogic().UseCustomFontFile(style)
-    # Node names would only repeat the caption, cut short.
-    view.cornerAnnotation().VisibilityOff()
     view.renderWindow().GetRenderers().GetFirstRenderer().AddViewProp(actor)
-
-    def update(node: nodes.Node, _event: str = "") -> None:
-        actor.SetInput(nodes.tag(node, CAPTION_TAG) or "")
-
-    view_node.AddObserver("ModifiedEvent", update)
-    update(view_node)
+    return actor

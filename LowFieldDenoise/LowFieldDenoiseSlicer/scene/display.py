@@ -8,7 +8,11 @@ from functools import partial
 import numpy as np
 import slicer
 
-from .nodes import Node, Scene
+from LowFieldDenoiseLib.volume import Array
+
+from . import nodes
+from .mrml import DisplayNode, Node, Scene, VolumeNode
+from .nodes import Kind
 from .observers import Observers
 
 # Black at zero suits dark slice views. Blue against orange suits colour-blind readers.
@@ -32,12 +36,12 @@ _SIGNED, _MAGNITUDE = _SCALES
 _COLOURS = 256
 
 
-def show_in_grey(node: Node, *, like: Node | None = None) -> None:
+def show_in_grey(node: VolumeNode, *, like: VolumeNode | None = None) -> None:
     window = window_of(like) if like and like.GetDisplayNode() else None
     _add_display(node, "vtkMRMLColorTableNodeGrey", window)
 
 
-def show_as_map(node: Node, limit: float, *, signed: bool) -> None:
+def show_as_map(node: VolumeNode, limit: float, *, signed: bool) -> None:
     colours = _colour_table(node.GetScene(), _SIGNED if signed else _MAGNITUDE)
     display = _add_display(node, colours.GetID(), (-limit if signed else 0, limit))
     legend = slicer.vtkMRMLColorLegendDisplayNode()
@@ -52,7 +56,22 @@ def show_as_map(node: Node, limit: float, *, signed: bool) -> None:
     node.AddAndObserveDisplayNodeID(legend.GetID())
 
 
-def window_of(node: Node) -> tuple[float, float]:
+def show_in_own_views(volume: VolumeNode, focus_ras: Array) -> None:
+    """In the views that would show a volume that has just been loaded."""
+    scene = volume.GetScene()
+    for layers in nodes.of_class(scene, "vtkMRMLSliceCompositeNode"):
+        if layers.GetDoPropagateVolumeSelection():
+            layers.SetBackgroundVolumeID(volume.GetID())
+            if view := scene.GetSingletonNode(layers.GetLayoutName(), "vtkMRMLSliceNode"):
+                view.JumpSliceByCentering(*focus_ras)
+
+
+def swap_in_views(old: VolumeNode, new: VolumeNode) -> None:
+    for layers in nodes.of_class(old.GetScene(), "vtkMRMLSliceCompositeNode"):
+        layers.UpdateReferenceID(old.GetID(), new.GetID())
+
+
+def window_of(node: VolumeNode) -> tuple[float, float]:
     display = node.GetDisplayNode()
     return display.GetWindowLevelMin(), display.GetWindowLevelMax()
 
@@ -60,21 +79,23 @@ def window_of(node: Node) -> tuple[float, float]:
 class SharedWindow:
     """Keeps one window and level on several volumes, whichever of them the user adjusts."""
 
-    def __init__(self, nodes: Sequence[Node], window: tuple[float, float], *, signed: bool) -> None:
-        self._nodes = nodes
-        self._signed = signed
+    def __init__(self, volumes: Sequence[VolumeNode], *, leader: VolumeNode | None) -> None:
+        """They start with the window of `leader`, which is left as it is, or else the widest."""
+        window = window_of(leader) if leader else max(map(window_of, volumes), key=lambda w: w[1])
+        self._volumes = volumes
+        self._signed = nodes.is_kind(volumes[0], Kind.DIFFERENCE)
         self._window = window
         self._spreading = False
         self._observers = Observers()
         self._spread(window)
-        for node in nodes:
+        for node in volumes:
             follow = partial(self._follow, node)
             self._observers.add(node.GetDisplayNode(), "ModifiedEvent", follow)
 
     def release(self) -> None:
         self._observers.clear()
 
-    def _follow(self, node: Node) -> None:
+    def _follow(self, node: VolumeNode) -> None:
         if self._spreading or not node.GetDisplayNode():
             return
         low, high = window_of(node)
@@ -84,20 +105,22 @@ class SharedWindow:
 
     def _spread(self, window: tuple[float, float]) -> None:
         self._window, self._spreading = window, True
-        for node in self._nodes:
+        for node in self._volumes:
             if node.GetDisplayNode() and window_of(node) != window:
                 _set_window(node.GetDisplayNode(), window)
         self._spreading = False
 
 
-def _set_window(display: Node, window: tuple[float, float]) -> None:
+def _set_window(display: DisplayNode, window: tuple[float, float]) -> None:
     with slicer.util.NodeModify(display):
         display.AutoWindowLevelOff()
         display.SetWindowLevelMinMax(*window)
 
 
-def _add_display(node: Node, colours_id: str, window: tuple[float, float] | None) -> Node:
-    display = slicer.vtkMRMLScalarVolumeDisplayNode()
+def _add_display(
+    node: VolumeNode, colours_id: str, window: tuple[float, float] | None
+) -> DisplayNode:
+    display = DisplayNode()
     # Set first, because an automatic window costs a histogram of the whole volume.
     if window:
         _set_window(display, window)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from itertools import product
 
-from .nodes import Node, Scene
+from .mrml import LayoutNode, Scene
+from .planes import PLANES
 
-PLANES = ("Axial", "Coronal", "Sagittal")
-MAX_COLUMNS = 7
+MAX_COLUMNS = 16
 PLOT_VIEWS = ("LowFieldPlot1", "LowFieldPlot2")
 
 _FIRST_ID = 70700
 TWO_PLOTS = _FIRST_ID
 
 
-def layout_node(scene: Scene) -> Node:
+def layout_node(scene: Scene) -> LayoutNode:
     return scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
 
 

@@ -1,23 +1,16 @@
-"""Volume nodes in and out, and the tags and links that say where a new node came from."""
+"""The tags and links that say where a node came from, and adding and removing nodes whole."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import Enum
-from typing import Any
 
-import slicer
 import vtk
 
 import LowFieldDenoiseLib as lfd
-from LowFieldDenoiseLib.errors import LowFieldError
 
-from ..translation import tr as _
-from ..worker.protocol import Image
-
-Node = Any
-Scene = Any
+from .mrml import Node, Scene, TableNode, VolumeNode
 
 VOLUME_CLASS = "vtkMRMLScalarVolumeNode"
 _PREFIX = "LowFieldDenoise."
@@ -34,10 +27,16 @@ class Kind(Enum):
     SCORES = "scores"
 
 
+MAPS = (Kind.DIFFERENCE, Kind.UNCERTAINTY)
+
+
 class Link(Enum):
     """Roles of node references, which Slicer keeps right through saving, loading and deleting."""
 
     SOURCE = "Source"
+    FUSED = "Fused"
+    LEFT_OUT = "LeftOut"
+    JOINS = "Joins"
     REFERENCE = "Reference"
     REMOVED = "Removed"
     UNCERTAINTY = "Uncertainty"
@@ -75,56 +74,36 @@ def set_link(node: Node, link: Link, target: Node | None) -> None:
     node.SetNodeReferenceID(_PREFIX + link.value, target.GetID() if target else None)
 
 
-def volumes(scene: Scene) -> list[Node]:
+def all_linked(node: Node, *links: Link) -> list[Node]:
+    roles = [_PREFIX + link.value for link in links]
+    targets = (
+        node.GetNthNodeReference(role, index)
+        for role in roles
+        for index in range(node.GetNumberOfNodeReferences(role))
+    )
+    return [target for target in targets if target]
+
+
+def add_link(node: Node, link: Link, target: Node) -> None:
+    node.AddNodeReferenceID(_PREFIX + link.value, target.GetID())
+
+
+def volumes(scene: Scene) -> list[VolumeNode]:
     """Scalar volumes alone: label maps and colour images are subclasses."""
-    return [node for node in scene.GetNodes() if node.GetClassName() == VOLUME_CLASS]
+    return [node for node in of_class(scene, VOLUME_CLASS) if node.GetClassName() == VOLUME_CLASS]
 
 
-def image_of(node: Node, *, in_frame_of: Node | None = None) -> Image:
-    """A view of the node's voxels, placed in its own frame or in that of another node."""
-    if not isinstance(node, slicer.vtkMRMLScalarVolumeNode):
-        raise LowFieldError(_("Choose a scan: a scalar volume node."))
-    if node.IsA("vtkMRMLLabelMapVolumeNode"):
-        raise LowFieldError(_("This is a label map. Choose an MRI scan."))
-    data = node.GetImageData()
-    if not data or not data.GetPointData().GetScalars():
-        raise LowFieldError(_("This volume is empty. Load a scan first."))
-    if node.GetClassName() != VOLUME_CLASS or data.GetNumberOfScalarComponents() != 1:
-        raise LowFieldError(
-            _("This volume has several values per voxel. Use Vector to Scalar Volume first.")
-        )
-    ijk_to_ras, to_frame = vtk.vtkMatrix4x4(), vtk.vtkMatrix4x4()
-    node.GetIJKToRASMatrix(ijk_to_ras)
-    if in_frame_of and node.GetTransformNodeID() != in_frame_of.GetTransformNodeID():
-        between = vtk.vtkGeneralTransform()
-        transforms = slicer.vtkMRMLTransformNode
-        transforms.GetTransformBetweenNodes(
-            node.GetParentTransformNode(), in_frame_of.GetParentTransformNode(), between
-        )
-        linear = vtk.vtkTransform()
-        if not transforms.IsGeneralTransformLinear(between, linear):
-            raise LowFieldError(
-                _("A warping transform lies between the two scans. Harden it in the Data module.")
-            )
-        to_frame = linear.GetMatrix()
-    as_array = slicer.util.arrayFromVTKMatrix
-    return Image(slicer.util.arrayFromVolume(node).T, as_array(to_frame) @ as_array(ijk_to_ras))
+def of_class(scene: Scene, name: str) -> list[Node]:
+    return [scene.GetNthNodeByClass(n, name) for n in range(scene.GetNumberOfNodesByClass(name))]
 
 
-def add_volume(scene: Scene, image: Image, name: str, *, frame: Node | None = None) -> Node:
-    """A new volume under the same parent transform as `frame`. It has no display node yet."""
-    node = slicer.vtkMRMLScalarVolumeNode()
-    node.SetName(scene.GenerateUniqueName(name))
-    node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(image.ijk_to_ras))
-    slicer.util.updateVolumeFromArray(node, image.voxels.T)
-    scene.AddNode(node)
-    if frame:
-        node.SetAndObserveTransformNodeID(frame.GetTransformNodeID())
-    return node
+def unused_name(scene: Scene, name: str) -> str:
+    """Slicer's own numbering goes on even after a name's earlier holder is deleted."""
+    return scene.GenerateUniqueName(name) if scene.GetFirstNodeByName(name) else name
 
 
-def add_table(scene: Scene, name: str, columns: Mapping[str, Sequence[Any]]) -> Node:
-    table = scene.AddNewNodeByClass("vtkMRMLTableNode", scene.GenerateUniqueName(name))
+def add_table(scene: Scene, name: str, columns: Mapping[str, Sequence[object]]) -> TableNode:
+    table = scene.AddNewNodeByClass("vtkMRMLTableNode", unused_name(scene, name))
     for title, values in columns.items():
         is_text = any(isinstance(value, str) for value in values)
         column = vtk.vtkStringArray() if is_text else vtk.vtkDoubleArray()

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import slicer
 
-from .nodes import Node, Scene
+from .mrml import Node, Scene, VolumeNode
 
 _MODULE = "LowFieldDenoise"
 
@@ -33,10 +33,10 @@ class _NodeChoice:
     def __set_name__(self, owner: type, name: str) -> None:
         self._role = name
 
-    def __get__(self, parameters: Parameters, owner: type) -> Any:
+    def __get__(self, parameters: Parameters, owner: type) -> VolumeNode | None:
         return parameters.node.GetNodeReference(self._role)
 
-    def __set__(self, parameters: Parameters, node: Node | None) -> None:
+    def __set__(self, parameters: Parameters, node: VolumeNode | None) -> None:
         parameters.node.SetNodeReferenceID(self._role, node.GetID() if node else None)
 
 
@@ -47,7 +47,8 @@ class Parameters:
     model = _Setting("dae")
     device = _Setting("auto")
     figure = _Setting("removed")
-    planes = _Setting(["Axial"])
+    # No plane stands for the one in which the scan was acquired.
+    planes = _Setting[list[str]]([])
     preset = _Setting("paper")
     # None stands for the preset's own value.
     snr = _Setting[float | None](None)

@@ -7,15 +7,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+import slicer
 
 from LowFieldDenoiseLib.errors import LowFieldError
 
 from ..translation import tr as _
 from . import layouts, nodes
-from .nodes import Node, Scene
+from .mrml import ChartNode, Scene, TableNode
 
 _COLOURS = [(0.1, 0.42, 0.8), (0.9, 0.5, 0.1), (0.2, 0.6, 0.3), (0.6, 0.3, 0.7), (0.5, 0.5, 0.5)]
 _BINS = 12
+_HEADROOM = 1.1
 
 
 class LossPlot:
@@ -35,9 +37,16 @@ class LossPlot:
                 content.GetColumn(index).InsertNextValue(value)
                 content.GetColumn(index).Modified()
             content.Modified()
+            # A plot view fits its axes only to the data that it is first given.
+            losses = slicer.util.arrayFromTableColumn(self.table, "loss")
+            with slicer.util.NodeModify(self.chart):
+                self.chart.XAxisRangeAutoOff()
+                self.chart.YAxisRangeAutoOff()
+                self.chart.SetXAxisRange(0, max(step, 1))
+                self.chart.SetYAxisRange(0, _HEADROOM * losses[np.isfinite(losses)].max(initial=0))
 
 
-def show_histograms(scene: Scene, scores_file: Path) -> list[Node]:
+def show_histograms(scene: Scene, scores_file: Path) -> list[ChartNode]:
     """Charts of PSNR and SSIM, with a series for each method in `evaluate`'s scores.csv."""
     try:
         with scores_file.open(encoding="utf-8", newline="") as stream:
@@ -72,7 +81,7 @@ def _count(rows: Sequence[Mapping[str, str]], key: str) -> dict[str, list[float]
     return {key: ((edges[:-1] + edges[1:]) / 2).tolist(), **counts}
 
 
-def _add_chart(table: Node, plot_type: str, x_title: str, y_title: str) -> Node:
+def _add_chart(table: TableNode, plot_type: str, x_title: str, y_title: str) -> ChartNode:
     """Plots every further column of `table` against its first."""
     scene = table.GetScene()
     chart = scene.AddNewNodeByClass("vtkMRMLPlotChartNode", table.GetName())

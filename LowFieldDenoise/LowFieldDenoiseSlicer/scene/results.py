@@ -1,17 +1,16 @@
-"""Turns the worker's replies into nodes, and finds them again."""
+"""Turns the worker's replies into nodes."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
 
 from ..translation import tr as _
-from ..worker.protocol import Image
-from . import display, nodes
-from .nodes import Kind, Link, Node, Scene
-
-Reply = Mapping[str, Any]
+from ..worker.messages import Compared, Denoised, Image, Map, Picture, Simulated
+from . import display, images, nodes, provenance
+from .mrml import Node, Scene, TableNode, VolumeNode
+from .nodes import Kind, Link
+from .provenance import label_of
 
 _FROM_COMPARING = (
     Link.DIFFERENCE,
@@ -20,115 +19,110 @@ _FROM_COMPARING = (
     Link.ALIGNED_BETWEEN,
     Link.SCORES,
 )
+_FROM_DENOISING = (Link.REMOVED, Link.UNCERTAINTY, Link.BETWEEN)
 
 
-@dataclass(frozen=True)
-class Score:
-    """One row of figures. PSNR and SSIM need a reference; the estimated SNR does not."""
-
-    label: str
-    psnr: float | None
-    ssim: float | None
-    snr: float | None
-
-
-def add_sample(scene: Scene, image: Image) -> Node:
-    node = nodes.add_volume(scene, image, "Colin27")
+def add_sample(scene: Scene, image: Image) -> VolumeNode:
+    node = images.add_volume(scene, image, "Colin27")
     display.show_in_grey(node)
     return node
 
 
-def add_simulated(source: Node, image: Image, settings: Mapping[str, object]) -> Node:
-    node = _add_scan(source, image, _("{scan} simulated low field"), Kind.SIMULATED)
+def add_simulated(
+    source: VolumeNode, reply: Simulated, settings: Mapping[str, object]
+) -> VolumeNode:
+    """Its reference is in its own contrast, so that scores compare like with like."""
+    name = _("{scan} simulated low field").format(scan=source.GetName())
+    node, reference = _add_scan(source, reply.scan, name, Kind.SIMULATED), source
+    if reply.truth:
+        name = _("{scan} simulated reference").format(scan=source.GetName())
+        reference = _add_scan(source, reply.truth, name, Kind.SIMULATED)
     nodes.set_tags(node, settings)
-    nodes.set_link(node, Link.REFERENCE, source)
+    nodes.set_link(node, Link.REFERENCE, reference)
     return node
 
 
 def add_denoised(
-    source: Node, outputs: Sequence[Reply], models: Sequence[Mapping[str, str]]
-) -> list[Node]:
-    """One result for each model. `models` holds the tags that describe each."""
+    scans: Sequence[VolumeNode], pictures: Sequence[Picture], models: Sequence[Mapping[str, object]]
+) -> list[VolumeNode]:
+    """One result for each model, lying on the first scan. `models` holds the tags of each."""
+    source, *others = scans
     results = []
-    for model, output in zip(models, outputs, strict=True):
-        name = _("{scan} denoised ({model})")
-        result = _add_scan(source, output["image"], name, Kind.DENOISED, model=model["Model"])
-        nodes.set_tags(result, {**model, "Device": output["device"], "Seconds": output["seconds"]})
-        results.append(result)
+    for model, picture in zip(models, pictures, strict=True):
+        fell_back = picture.findings.fallback
+        name = _("{scan} interpolated ({model})") if fell_back else _("{scan} denoised ({model})")
+        name = name.format(scan=source.GetName(), model=model["Model"])
+        results.append(_add_scan(source, picture.image, name, Kind.DENOISED))
+        nodes.set_tags(results[-1], model)
+        provenance.record(results[-1], picture, others)
     if len(results) == 2:
         nodes.set_link(results[0], Link.SECOND_MODEL, results[1])
     return results
 
 
-def add_evidence(source: Node, results: list[Node], reply: Reply) -> list[Node]:
-    """What was removed, the uncertainty and the SNR, which follow the results themselves."""
-    for result, output in zip(results, reply["results"], strict=True):
-        nodes.set_tags(result, {"SNRBefore": output["snr_before"], "SNR": output["snr_after"]})
-        nodes.set_tags(result, {"Notes": " ".join(output["notes"]) or None})
-        _add_map(result, Link.REMOVED, output["removed"], _("{scan} removed"), frame=source)
-        _add_map(
-            result, Link.UNCERTAINTY, output["uncertainty"], _("{scan} uncertainty"), frame=source
-        )
-    if reply["between"]:
-        _add_between(results, Link.BETWEEN, reply["between"], frame=source)
-    return results
+def replace_earlier(results: Sequence[VolumeNode]) -> None:
+    """Each takes the name of the result that it repeats, and its place in the user's views."""
+    for result in results:
+        for earlier in provenance.superseded_by(result):
+            if earlier in results:
+                continue
+            if provenance.fallback_of(earlier) == provenance.fallback_of(result):
+                result.SetName(earlier.GetName())
+            display.swap_in_views(earlier, result)
+            _remove_attached(earlier, *_FROM_DENOISING, *_FROM_COMPARING)
+            nodes.remove(earlier)
 
 
-def add_comparison(images: Sequence[Node], reference: Node, reply: Reply) -> Node:
-    """Replaces any earlier comparison of `images`, and returns the table of scores."""
-    first = images[0]
-    for image in images:
-        for link in _FROM_COMPARING:
-            nodes.remove(nodes.linked(image, link))
-    before = reply["before"] or {"psnr": None, "ssim": None, "aligned": None}
-    if before["aligned"]:
-        source: Node = nodes.linked(first, Link.SOURCE)
-        name = source.GetName()
-        _add_aligned(first, Link.ALIGNED_SOURCE, before["aligned"], name, reference)
-    for image, output in zip(images, reply["results"], strict=True):
-        nodes.set_link(image, Link.REFERENCE, reference)
-        nodes.set_tags(image, {"PSNR": output["psnr"], "SSIM": output["ssim"]})
-        nodes.set_tags(image, {"PSNRBefore": before["psnr"], "SSIMBefore": before["ssim"]})
-        name = _("{scan} minus reference")
-        _add_map(image, Link.DIFFERENCE, output["difference"], name, frame=reference)
-        if output["aligned"]:
-            _add_aligned(image, Link.ALIGNED, output["aligned"], image.GetName(), reference)
-    if reply["between"]:
-        _add_between(images, Link.ALIGNED_BETWEEN, reply["between"], frame=reference)
-    return _add_table(images)
+def add_evidence(
+    scans: Sequence[VolumeNode], results: Sequence[VolumeNode], reply: Denoised
+) -> None:
+    """What was removed from each scan, and the uncertainty."""
+    for result, evidence in zip(results, reply.evidence, strict=True):
+        for scan, removed in zip(scans, evidence.removed, strict=True):
+            if removed:
+                name = _("{result} removed") if scan is scans[0] else _("{scan} removed")
+                name = name.format(result=result.GetName(), scan=scan.GetName())
+                on_scan = replace(removed.image, ijk_to_ras=images.ijk_to_ras_of(scan))
+                _add_map(result, Link.REMOVED, Map(on_scan, removed.limit), name, frame=scan)
+        name = _("{scan} uncertainty").format(scan=result.GetName())
+        _add_map(result, Link.UNCERTAINTY, evidence.uncertainty, name, frame=result)
+    if reply.between:
+        _add_between(results, Link.BETWEEN, reply.between, frame=results[0])
 
 
-def latest_results(source: Node | None) -> list[Node]:
-    """The nodes made by the last click of Denoise on `source`: one for each model."""
-    if not source:
-        return []
-    made = [
-        node
-        for node in nodes.volumes(source.GetScene())
-        if nodes.is_kind(node, Kind.DENOISED) and nodes.linked(node, Link.SOURCE) is source
-    ]
-    paired = len(made) > 1 and nodes.linked(made[-2], Link.SECOND_MODEL) is made[-1]
-    return made[-2:] if paired else made[-1:]
+def add_comparison(
+    scored: Sequence[VolumeNode], reference: VolumeNode, reply: Compared
+) -> TableNode:
+    """Replaces any earlier comparison of `scored`, and returns the table of scores."""
+    first, before = scored[0], reply.before
+    for node in scored:
+        _remove_attached(node, *_FROM_COMPARING)
+    if before and before.aligned:
+        source = nodes.linked(first, Link.SOURCE)
+        _add_aligned(first, Link.ALIGNED_SOURCE, before.aligned, source, reference)
+    for node, after in zip(scored, reply.after, strict=True):
+        nodes.set_link(node, Link.REFERENCE, reference)
+        tags = {
+            "PSNR": after.psnr,
+            "SSIM": after.ssim,
+            "PSNRBefore": before and before.psnr,
+            "SSIMBefore": before and before.ssim,
+            "Coverage": reply.coverage,
+            "ScoringNotes": " ".join(reply.notes) or None,
+        }
+        nodes.set_tags(node, tags)
+        if after.difference:
+            name = _("{scan} minus reference").format(scan=node.GetName())
+            _add_map(node, Link.DIFFERENCE, after.difference, name, frame=reference)
+        if after.aligned:
+            _add_aligned(node, Link.ALIGNED, after.aligned, node, reference)
+    if reply.between:
+        _add_between(scored, Link.ALIGNED_BETWEEN, reply.between, frame=reference)
+    return _add_table(scored)
 
 
-def label_of(result: Node) -> str:
-    return nodes.tag(result, "Model") or result.GetName()
-
-
-def scores(results: Sequence[Node]) -> list[Score]:
-    def row(label: str, node: Node, suffix: str = "") -> Score:
-        values = [nodes.tag(node, name + suffix) for name in ("PSNR", "SSIM", "SNR")]
-        return Score(label, *(float(value) if value else None for value in values))
-
-    rows = [row(label_of(result), result) for result in results]
-    if results and nodes.is_kind(results[0], Kind.DENOISED):
-        rows.insert(0, row(_("Before"), results[0], "Before"))
-    return rows
-
-
-def _add_scan(source: Node, image: Image, name: str, kind: Kind, **fields: str) -> Node:
-    name = name.format(scan=source.GetName(), **fields)
-    node = nodes.add_volume(source.GetScene(), image, name, frame=source)
+def _add_scan(source: VolumeNode, image: Image, name: str, kind: Kind) -> VolumeNode:
+    node = images.add_volume(source.GetScene(), image, name, frame=source)
     nodes.mark_processed(node, kind)
     nodes.set_link(node, Link.SOURCE, source)
     nodes.place_beside(node, source)
@@ -136,43 +130,49 @@ def _add_scan(source: Node, image: Image, name: str, kind: Kind, **fields: str) 
     return node
 
 
-def _attach(owner: Node, link: Link, node: Node, kind: Kind) -> None:
+def _attach(owner: VolumeNode, link: Link, node: Node, kind: Kind) -> None:
     nodes.mark_processed(node, kind)
-    nodes.set_link(owner, link, node)
+    nodes.add_link(owner, link, node)
     nodes.place_under(node, owner)
 
 
-def _add_map(
-    owner: Node, link: Link, output: Reply, name: str, *, frame: Node, **fields: str
-) -> None:
+def _remove_attached(owner: VolumeNode, *links: Link) -> None:
+    for node in nodes.all_linked(owner, *links):
+        nodes.remove(node)
+
+
+def _add_map(owner: VolumeNode, link: Link, content: Map, name: str, *, frame: VolumeNode) -> None:
     signed = link is not Link.UNCERTAINTY
-    name = name.format(scan=owner.GetName(), **fields)
-    node = nodes.add_volume(owner.GetScene(), output["image"], name, frame=frame)
+    node = images.add_volume(owner.GetScene(), content.image, name, frame=frame)
     _attach(owner, link, node, Kind.DIFFERENCE if signed else Kind.UNCERTAINTY)
-    display.show_as_map(node, output["limit"], signed=signed)
+    display.show_as_map(node, content.limit, signed=signed)
 
 
-def _add_between(results: Sequence[Node], link: Link, output: Reply, *, frame: Node) -> None:
-    first, second = (label_of(result) for result in results)
-    name = _("{second} minus {first}")
-    _add_map(results[0], link, output, name, frame=frame, first=first, second=second)
+def _add_between(
+    results: Sequence[VolumeNode], link: Link, content: Map, *, frame: VolumeNode
+) -> None:
+    first, second = map(label_of, results)
+    name = _("{second} minus {first}").format(first=first, second=second)
+    _add_map(results[0], link, content, name, frame=frame)
 
 
-def _add_aligned(owner: Node, link: Link, image: Image, scan: str, reference: Node) -> None:
-    name = _("{scan} aligned").format(scan=scan)
-    node = nodes.add_volume(owner.GetScene(), image, name, frame=reference)
+def _add_aligned(
+    owner: VolumeNode, link: Link, image: Image, original: VolumeNode, reference: VolumeNode
+) -> None:
+    name = _("{scan} aligned").format(scan=original.GetName())
+    node = images.add_volume(owner.GetScene(), image, name, frame=reference)
     _attach(owner, link, node, Kind.ALIGNED)
     display.show_in_grey(node, like=reference)
 
 
-def _add_table(images: Sequence[Node]) -> Node:
-    rows = [row for row in scores(images) if row.psnr is not None]
-    columns: dict[str, list[Any]] = {
+def _add_table(scored: Sequence[VolumeNode]) -> TableNode:
+    rows = [row for row in provenance.scores(scored) if row.psnr is not None]
+    columns = {
         "Image": [row.label for row in rows],
         "PSNR (dB)": [row.psnr for row in rows],
         "SSIM": [row.ssim for row in rows],
     }
-    name = _("{scan} scores").format(scan=images[0].GetName())
-    table = nodes.add_table(images[0].GetScene(), name, columns)
-    _attach(images[0], Link.SCORES, table, Kind.SCORES)
+    name = _("{scan} scores").format(scan=scored[0].GetName())
+    table = nodes.add_table(scored[0].GetScene(), name, columns)
+    _attach(scored[0], Link.SCORES, table, Kind.SCORES)
     return table

@@ -1,37 +1,51 @@
-"""Linked slice views that show a comparison with one slice, one zoom and one window."""
+"""Linked slice views that show a comparison on one acquired slice, at one zoom."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import slicer
 
-from . import display, layouts, nodes
+from LowFieldDenoiseLib.volume import Array
+
+from . import display, images, layouts, nodes
 from .figures import Column
-from .nodes import Kind, Node, Scene
+from .mrml import LayersNode, Scene, ViewNode, VolumeNode
 from .observers import Observers
+from .planes import ScanPlanes
 
 CAPTION_TAG = "Caption"
+WARNING_TAG = "Warning"
 
-# The two directions of R, A and S that each plane shows, across and up.
-_AXES = {"Axial": (0, 1), "Coronal": (0, 2), "Sagittal": (1, 2)}
 # Views follow each other only within a group, and Slicer's own are in group 0.
 _VIEW_GROUP = 707
 _BAR_COLOUR = (0.72, 0.77, 0.82)
+# Slicer's sliders and saved scenes round a slice's position to about this.
+_SAME_SLICE_MM = 0.01
+
+
+@dataclass(frozen=True)
+class _Cell:
+    view: ViewNode
+    layers: LayersNode
+    column: Column
+    plane: str
 
 
 class ComparisonViews:
-    """Calls `on_resized` when views change size. Its owner answers, later, with `even_zoom`."""
+    """Calls `on_change` when the user has moved something. Its owner answers with `settle`."""
 
-    def __init__(self, scene: Scene, on_resized: Callable[[], None]) -> None:
+    def __init__(self, scene: Scene, on_change: Callable[[], None]) -> None:
+        self.own_layout: int = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
         self._scene = scene
-        self._on_resized = on_resized
-        self._own_layout: int = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
-        self._views: list[tuple[Node, str]] = []
+        self._on_change = on_change
+        self._cells: list[_Cell] = []
         self._sizes: list[tuple[int, ...]] = []
-        self._bounds = np.zeros((3, 2))
+        self._sliced: ScanPlanes
+        self._fitted: ScanPlanes | None = None
         self._zoom = 1.0
         self._observers = Observers()
         self._windows: list[display.SharedWindow] = []
@@ -42,138 +56,204 @@ class ComparisonViews:
         return bool(layout) and layouts.is_comparison(layout.GetViewArrangement())
 
     @property
-    def own_layout(self) -> int:
-        """The layout that the user had before the comparison."""
-        return self._own_layout
+    def lost_a_volume(self) -> bool:
+        return any(cell.column.volume and not cell.column.volume.GetScene() for cell in self._cells)
 
-    def show(self, columns: Sequence[Column], planes: Sequence[str]) -> None:
-        """Shows a row of `columns` for each plane, keeping the place and zoom on the same head."""
-        bounds = np.zeros(6)
-        next(column.volume for column in columns if column.volume).GetRASBounds(bounds)
-        same_head = bool(self._views) and np.allclose(bounds, self._bounds.ravel(), atol=5)
-        self._bounds = bounds.reshape(3, 2)
-        focus = self._focus() if same_head else self._bounds.mean(axis=1)
-        self._zoom = self._zoom if same_head else 1.0
+    def show(self, columns: Sequence[Column], planes: Sequence[str], scan: VolumeNode) -> None:
+        """A row of `columns` for each of `scan`'s planes, or for its acquired one if none is given.
+
+        The slice and the zoom stay as they are, unless `scan` lies elsewhere.
+        """
+        self._sliced = ScanPlanes(images.world_grid_of(scan))
+        planes = planes or [self._sliced.acquired]
+        focus = self._keep_place(planes)
         self.release()
 
         layout = layouts.layout_node(self._scene)
         layouts.register(self._scene)
         if not self.showing:
-            self._own_layout = layout.GetViewArrangement()
+            self.own_layout = layout.GetViewArrangement()
         layout.RemoveAllMaximizedViewNodes()
         layout.SetViewArrangement(layouts.layout_id(len(planes), len(columns)))
         for row, plane in enumerate(planes):
             for index, column in enumerate(columns):
-                self._fill(layouts.view_name(row, index), column, plane, focus)
-        self._share_windows(columns)
+                name = layouts.view_name(row, index)
+                cell = _Cell(self._view(name), self._layers(name), column, plane)
+                self._cells.append(cell)
+                self._place(cell, focus)
+                _fill(cell)
+        self._windows = _shared_windows(columns)
         self._fit()
-        for view, _ in self._views:
-            self._observers.add(view, "ModifiedEvent", partial(self._on_view_modified, view))
+        for cell in self._cells:
+            self._observers.add(cell.view, "ModifiedEvent", partial(self._on_moved, cell))
+            self._observers.add(cell.layers, "ModifiedEvent", partial(self._on_faded, cell))
 
     @property
     def fade(self) -> float:
-        """How much of the result covers the scan in the single view, from 0 to 1."""
-        return float(self._layers(layouts.view_name(0, 0)).GetForegroundOpacity())
+        """How much of the result covers the scan, from 0 to 1."""
+        return self._cells[0].layers.GetForegroundOpacity() if self._cells else 0.0
 
     @fade.setter
     def fade(self, opacity: float) -> None:
-        self._layers(layouts.view_name(0, 0)).SetForegroundOpacity(opacity)
+        for cell in self._cells:
+            cell.layers.SetForegroundOpacity(opacity)
 
-    def even_zoom(self) -> None:
-        """Slicer rescales each view on its own when it is resized, which unlinks their zoom."""
-        if self._views and self._resized:
+    def settle(self) -> None:
+        """Evens the zoom, which resizing unlinks, and returns to a slice that was acquired."""
+        if not self.showing:
+            self.release()
+        if self._cells and self._resized:
             self._fit()
+        for cell in self._cells:
+            if (point := self._nearest_slice(cell)) is not None:
+                cell.view.JumpSliceByOffsetting(*point)
 
-    def restore_layout(self) -> None:
-        self.release()
+    def restore_layout(self, volume: VolumeNode | None = None) -> None:
+        """Gives the user's own views back, with `volume` in them at the place last looked at."""
         if self.showing:
-            layouts.layout_node(self._scene).SetViewArrangement(self._own_layout)
+            focus = self._focus()
+            layouts.layout_node(self._scene).SetViewArrangement(self.own_layout)
+            if volume:
+                display.show_in_own_views(volume, focus)
+        self.release()
 
     def release(self) -> None:
         self._observers.clear()
         for window in self._windows:
             window.release()
-        self._views, self._windows = [], []
+        self._cells, self._windows = [], []
 
-    def _layers(self, name: str) -> Node:
+    def _view(self, name: str) -> ViewNode:
+        return self._scene.GetSingletonNode(name, "vtkMRMLSliceNode")
+
+    def _layers(self, name: str) -> LayersNode:
         layers = self._scene.GetSingletonNode(name, "vtkMRMLSliceCompositeNode")
         if not layers:
-            layers = slicer.vtkMRMLSliceCompositeNode()
+            layers = LayersNode()
             layers.SetLayoutName(name)
             self._scene.AddNode(layers)
         return layers
 
-    def _fill(self, name: str, column: Column, plane: str, focus: np.ndarray) -> None:
-        view = self._scene.GetSingletonNode(name, "vtkMRMLSliceNode")
+    def _keep_place(self, planes: Sequence[str]) -> Array:
+        """Reads the views themselves, which a reopened scene has set as well as a user can."""
+        focus = self._focus() if self.showing else None
+        if focus is None or not self._sliced.contains(focus):
+            focus, self._zoom = self._sliced.middle_ras, 1.0
+        elif not self._cells:
+            view = self._view(layouts.view_name(0, 0))
+            self._zoom = float(nodes.tag(view, "Zoom") or 1)
+            self._fitted = None
+        if self._zoom == 1 or not self._fitted:
+            self._fitted = self._sliced
+        for plane in planes:
+            focus = self._sliced.on_nearest_slice(focus, plane)
+        return focus
+
+    def _focus(self) -> Array:
+        """The point that the user is looking at: on the current slice of every plane shown."""
+        arrangement = layouts.layout_node(self._scene).GetViewArrangement()
+        views = [self._view(name) for name in layouts.view_names(arrangement)]
+        point = (_to_ras(views[0]) @ [*views[0].GetXYZOrigin(), 1])[:3]
+        for view in views:
+            normal, centre = _to_ras(view)[:3, 2:].T
+            point += normal * (normal @ (centre - point))
+        return point
+
+    def _place(self, cell: _Cell, focus: Array) -> None:
+        view, plane = cell.view, cell.plane
+        # The preset says whether this user has the patient's right on the left of the screen.
+        upright = slicer.util.arrayFromVTKMatrix(view.GetSliceOrientationPreset(plane))
+        to_ras = np.eye(4)
+        to_ras[:3] = np.column_stack([self._sliced.rotation(plane) @ upright, focus])
         with slicer.util.NodeModify(view):
-            nodes.set_tags(view, {CAPTION_TAG: column.caption})
-            view.SetLayoutLabel(str(len(self._views) + 1))
+            view.SetLayoutLabel(str(len(self._cells)))
             view.SetLayoutColor(_BAR_COLOUR)
             view.SetViewGroup(_VIEW_GROUP)
             view.SetDefaultOrientation(plane)
-            view.SetOrientation(plane)
+            view.SetSliceSpacingModeToPrescribed()
+            view.SetPrescribedSliceSpacing(1, 1, self._sliced.slice_spacing_mm(plane))
             view.SetXYZOrigin(0, 0, 0)
-            view.JumpSliceByCentering(*focus)
-        layers = self._layers(name)
-        with slicer.util.NodeModify(layers):
-            layers.SetBackgroundVolumeID(column.volume.GetID() if column.volume else None)
-            layers.SetForegroundVolumeID(column.overlay.GetID() if column.overlay else None)
-            layers.SetLabelVolumeID(None)
-            layers.SetLinkedControl(True)
-            layers.SetHotLinkedControl(True)
-            # Otherwise showing a volume elsewhere would put it under every caption here.
-            layers.SetDoPropagateVolumeSelection(False)
-            # Legends look at a view's layers again only when this flag is up.
-            layers.SetInteractionFlags(layers.BackgroundVolumeFlag)
-            layers.Modified()
-        layers.SetInteractionFlags(0)
-        self._views.append((view, plane))
+            view.GetSliceToRAS().DeepCopy(slicer.util.vtkMatrixFromArray(to_ras))
+            view.UpdateMatrices()
 
-    def _share_windows(self, columns: Sequence[Column]) -> None:
-        shown = [node for each in columns for node in (each.volume, each.overlay) if node]
-        shown = [node for node in shown if node.GetDisplayNode()]
-        for kind in (Kind.DIFFERENCE, Kind.UNCERTAINTY):
-            if maps := [node for node in shown if nodes.is_kind(node, kind)]:
-                widest = max(map(display.window_of, maps), key=lambda window: window[1])
-                signed = kind is Kind.DIFFERENCE
-                self._windows.append(display.SharedWindow(maps, widest, signed=signed))
-                shown = [node for node in shown if node not in maps]
-        window = display.window_of(shown[0]) if shown else (0, 0)
-        self._windows.append(display.SharedWindow(shown, window, signed=False))
-
-    def _focus(self) -> np.ndarray:
-        """The point that the user is looking at: on the current slice of every plane shown."""
-        views = [view for view, _ in self._views]
-        to_ras = slicer.util.arrayFromVTKMatrix(views[0].GetSliceToRAS())
-        point = (to_ras @ [*views[0].GetXYZOrigin(), 1])[:3]
-        for view in views:
-            to_ras = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())
-            normal = to_ras[:3, 2]
-            point += normal * (normal @ (to_ras[:3, 3] - point))
-        return point
+    def _nearest_slice(self, cell: _Cell) -> Array | None:
+        """None if the view is on a slice, or if the user has turned it away from them."""
+        normal, centre = _to_ras(cell.view)[:3, 2:].T
+        point = self._sliced.on_nearest_slice(centre, cell.plane)
+        is_parallel = np.isclose(abs(normal @ self._sliced.normal(cell.plane)), 1)
+        return point if is_parallel and np.linalg.norm(point - centre) > _SAME_SLICE_MM else None
 
     def _mm_per_pixel_to_fit(self) -> float:
-        extent_mm = np.ptp(self._bounds, axis=1)
+        fitted = self._fitted or self._sliced
         return max(
-            extent_mm[axis] / max(pixels, 1)
-            for view, plane in self._views
-            for axis, pixels in zip(_AXES[plane], view.GetDimensions(), strict=False)
+            float(
+                np.max(fitted.extent_mm(cell.plane) / np.maximum(cell.view.GetDimensions()[:2], 1))
+            )
+            for cell in self._cells
         )
 
     def _fit(self) -> None:
         scale = self._mm_per_pixel_to_fit() / self._zoom
-        self._sizes = [view.GetDimensions() for view, _ in self._views]
-        for (view, _), (width, height, _depth) in zip(self._views, self._sizes, strict=True):
-            view.SetFieldOfView(width * scale, height * scale, view.GetFieldOfView()[2])
+        self._sizes = [cell.view.GetDimensions() for cell in self._cells]
+        for cell, (width, height, _depth) in zip(self._cells, self._sizes, strict=True):
+            cell.view.SetFieldOfView(width * scale, height * scale, cell.view.GetFieldOfView()[2])
+        nodes.set_tags(self._cells[0].view, {"Zoom": self._zoom})
 
     @property
     def _resized(self) -> bool:
-        return self._sizes != [view.GetDimensions() for view, _ in self._views]
+        return self._sizes != [cell.view.GetDimensions() for cell in self._cells]
 
-    def _on_view_modified(self, view: Node) -> None:
-        # A view that is changed from within its own event is not drawn again, so this must wait.
-        if self._resized:
-            self._on_resized()
-        elif view.GetInteracting():
-            mm_per_pixel = view.GetFieldOfView()[0] / view.GetDimensions()[0]
-            self._zoom = self._mm_per_pixel_to_fit() / mm_per_pixel
+    def _on_moved(self, cell: _Cell) -> None:
+        # A view that is changed from within its own event is not drawn again, so `settle` waits.
+        if self._resized or self._nearest_slice(cell) is not None:
+            self._on_change()
+        elif cell.view.GetInteracting():
+            mm_per_pixel = cell.view.GetFieldOfView()[0] / cell.view.GetDimensions()[0]
+            self._zoom = round(self._mm_per_pixel_to_fit() / mm_per_pixel, 6)
+            nodes.set_tags(self._cells[0].view, {"Zoom": self._zoom})
+
+    def _on_faded(self, cell: _Cell) -> None:
+        if cell.column.overlay:
+            _caption(cell)
+            self._on_change()
+
+
+def _to_ras(view: ViewNode) -> Array:
+    return slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())
+
+
+def _fill(cell: _Cell) -> None:
+    layers, volume = cell.layers, cell.column.volume
+    overlay = cell.column.overlay and cell.column.overlay.volume
+    with slicer.util.NodeModify(layers):
+        layers.SetBackgroundVolumeID(volume.GetID() if volume else None)
+        layers.SetForegroundVolumeID(overlay.GetID() if overlay else None)
+        if not overlay:
+            layers.SetForegroundOpacity(0)
+        layers.SetLabelVolumeID(None)
+        layers.SetLinkedControl(True)
+        layers.SetHotLinkedControl(True)
+        # Otherwise showing a volume elsewhere would put it under every caption here.
+        layers.SetDoPropagateVolumeSelection(False)
+        # Legends look at a view's layers again only when this flag is up.
+        layers.SetInteractionFlags(layers.BackgroundVolumeFlag)
+        layers.Modified()
+    layers.SetInteractionFlags(0)
+    _caption(cell)
+
+
+def _caption(cell: _Cell) -> None:
+    caption = cell.column.caption(cell.layers.GetForegroundOpacity())
+    nodes.set_tags(cell.view, {CAPTION_TAG: caption, WARNING_TAG: cell.column.is_warning or None})
+
+
+def _shared_windows(columns: Sequence[Column]) -> list[display.SharedWindow]:
+    groups: dict[object, list[VolumeNode]] = {}
+    for column in [*columns, *(each.overlay for each in columns if each.overlay)]:
+        if column.volume and column.volume.GetDisplayNode():
+            key = column.window_from or nodes.tag(column.volume, "Processed")
+            groups.setdefault(key, []).append(column.volume)
+    return [
+        display.SharedWindow(volumes, leader=key if key in volumes else None)
+        for key, volumes in groups.items()
+    ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import queue
 import shutil
@@ -11,9 +10,13 @@ import threading
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
+
+from LowFieldDenoiseLib.errors import LowFieldError
 
 from ..locations import BUNDLED_PACKAGES
+from . import protocol
+from .messages import Cause, Event, Failure, ReplySaved
 
 
 def main(scratch: Path) -> None:
@@ -23,8 +26,8 @@ def main(scratch: Path) -> None:
     jobs: queue.Queue[str] = queue.Queue()
     threading.Thread(target=_listen, args=(requests, jobs, scratch), daemon=True).start()
 
-    def send(event: str, **content: Any) -> None:
-        print(json.dumps({"event": event, **content}, default=float), file=events, flush=True)
+    def send(event: Event) -> None:
+        print(protocol.line_of(event), file=events, flush=True)
 
     try:
         from . import tasks
@@ -56,34 +59,22 @@ def _leave(scratch: Path) -> None:
     os._exit(0)
 
 
-def _serve(folder: Path, send: Callable[..., None]) -> None:
-    from LowFieldDenoiseLib.errors import LowFieldError
-
-    from . import protocol, tasks
-
-    def report(fraction: float, message: str, /, **details: Any) -> None:
-        send("progress", fraction=fraction, message=message, details=details)
-
-    def preview(content: Any) -> None:
-        protocol.save(folder, protocol.PREVIEW, content)
-        send("preview")
+def _serve(folder: Path, send: Callable[[Event], None]) -> None:
+    from . import tasks
 
     try:
-        context = tasks.Context(folder, report, preview)
         request = protocol.load(folder, protocol.REQUEST)
-        reply = tasks.TASKS[request["task"]](context, **request["arguments"])
-        protocol.save(folder, protocol.REPLY, reply)
+        protocol.save(folder, protocol.REPLY, tasks.answer(request, tasks.Context(folder, send)))
     except LowFieldError as error:
-        send("failed", cause="refused", message=str(error))
+        send(Failure(Cause.REFUSED, str(error)))
     except MemoryError:
-        send("failed", cause="memory", message="")
+        send(Failure(Cause.MEMORY))
     except OSError as error:
-        send("failed", cause="disk", message=error.strerror or str(error))
+        send(Failure(Cause.DISK, error.strerror or str(error)))
     except Exception as error:
-        message = f"{type(error).__name__}: {error}"
-        send("failed", cause="unexpected", message=message, traceback=traceback.format_exc())
+        send(Failure(Cause.UNEXPECTED, f"{type(error).__name__}: {error}", traceback.format_exc()))
     else:
-        send("finished")
+        send(ReplySaved())
 
 
 if __name__ == "__main__":

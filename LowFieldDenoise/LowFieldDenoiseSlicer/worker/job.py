@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum
 from typing import Any, Generic, TypeVar
 
@@ -67,8 +67,8 @@ class Job(Generic[Result]):
             self._abort()
             self.end(State.CANCELLED, reason)
 
-    def advance(self, fraction: float, message: str, details: dict[str, Any]) -> None:
-        self.fraction, self.message, self.details = fraction, message, details
+    def advance(self, fraction: float, message: str, details: Mapping[str, Any]) -> None:
+        self.fraction, self.message, self.details = fraction, message, dict(details)
         self._notify()
 
     def finish(self, result: Result) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import shutil
 import signal
@@ -11,23 +10,25 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from ..locations import MODULE_FOLDER, ROOT
+from . import protocol
+from .messages import Event
 
 
 class WorkerProcess:
     """A running worker and the private scratch folder that lasts as long as it does."""
 
-    def __init__(self, python: str, temporary_folder: Path) -> None:
+    def __init__(self, python: str, temporary_folder: Path, packages: Path | None = None) -> None:
         self.scratch = Path(tempfile.mkdtemp(prefix="LowFieldDenoise-", dir=temporary_folder))
         self._log = self.scratch / "log.txt"
         self._unfinished_line = b""
-        search_path = [str(MODULE_FOLDER), str(ROOT), os.environ.get("PYTHONPATH")]
+        folders = [MODULE_FOLDER, ROOT, packages, os.environ.get("PYTHONPATH")]
+        search_path = os.pathsep.join(str(folder) for folder in folders if folder)
         with self._log.open("wb") as log:
             self._child = subprocess.Popen(
                 [python, "-P", "-m", __package__, str(self.scratch)],
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, search_path))},
+                env={**os.environ, "PYTHONPATH": search_path},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -52,11 +53,11 @@ class WorkerProcess:
         with contextlib.suppress(OSError):
             self._requests.write(f"{folder.name}\n".encode())
 
-    def new_events(self) -> list[dict[str, Any]]:
+    def new_events(self) -> list[Event]:
         received = self._unfinished_line + (self._events.read(1 << 16) or b"")
         *lines, self._unfinished_line = received.split(b"\n")
-        # Slicer's launcher shares the pipe, and may print lines of its own.
-        return [json.loads(line) for line in lines if line.startswith(b'{"event"')]
+        events = (protocol.event_in(line.decode(errors="replace")) for line in lines)
+        return [event for event in events if event]
 
     def log(self) -> str:
         return self._log.read_text("utf-8", errors="replace") if self._log.exists() else ""

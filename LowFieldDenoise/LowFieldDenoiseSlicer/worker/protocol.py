@@ -1,58 +1,60 @@
-"""What Slicer and the worker say to each other.
+"""How messages travel between Slicer and the worker.
 
-Each job has a folder. Slicer saves REQUEST there and sends the folder's name as a line on the
-worker's standard input. The worker answers with lines of JSON on its standard output: any number
-of "progress" events, a "preview" if it has saved a PREVIEW that is worth showing early, and then
-"failed", or "finished" once it has saved REPLY. Voxels travel as .npy files, which are written at
-the speed of a copy. The end of standard input means that Slicer is gone.
+Each job has a private folder. Slicer saves REQUEST there and sends the folder's name as a line on
+the worker's standard input. The worker answers with events, one to a line of its standard output,
+and saves PICTURES and REPLY in the folder. The end of standard input means that Slicer is gone.
+Both ends are this package, so messages are pickled.
 """
 
 from __future__ import annotations
 
-import json
-import os
-from dataclasses import dataclass
+import pickle
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from .messages import Event
 
 REQUEST = "request"
-PREVIEW = "preview"
+PICTURES = "pictures"
 REPLY = "reply"
 
-
-@dataclass(frozen=True, eq=False)
-class Image:
-    """Voxels of any number type, indexed [i, j, k], so that Slicer need not convert them."""
-
-    voxels: NDArray[Any]
-    ijk_to_ras: NDArray[Any]
+# Slicer's launcher shares the pipe, and may print lines of its own.
+_EVENT_MARK = "event:"
 
 
-def save(folder: Path, name: str, message: Any) -> None:
-    """Saves a JSON value in which images, paths and numpy values may appear at any depth."""
+def save(folder: Path, name: str, message: object) -> None:
+    """Arrays go in .npy files, which are written at the speed of a copy and suit any NumPy."""
     numbers = count()
 
-    def encode(value: Any) -> Any:
-        if isinstance(value, Image):
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, value: object) -> str | None:
+            if not isinstance(value, np.ndarray):
+                return None
             file = f"{name}-{next(numbers)}.npy"
             # Fortran order is VTK's, so only the worker ever pays for a transposition.
-            np.save(folder / file, np.asfortranarray(value.voxels))
-            return {"$voxels": file, "ijk_to_ras": value.ijk_to_ras}
-        if isinstance(value, np.ndarray | np.generic):
-            return value.tolist()
-        return os.fspath(value)
+            np.save(folder / file, np.asfortranarray(value))
+            return file
 
-    (folder / f"{name}.json").write_text(json.dumps(message, default=encode))
+    with (folder / name).open("wb") as stream:
+        Pickler(stream).dump(message)
 
 
 def load(folder: Path, name: str) -> Any:
-    def decode(value: dict[str, Any]) -> Any:
-        if "$voxels" in value:
-            return Image(np.load(folder / value["$voxels"]), np.array(value["ijk_to_ras"]))
-        return value
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, file: str) -> Any:
+            return np.load(folder / file)
 
-    return json.loads((folder / f"{name}.json").read_text(), object_hook=decode)
+    with (folder / name).open("rb") as stream:
+        return Unpickler(stream).load()
+
+
+def line_of(event: Event) -> str:
+    return _EVENT_MARK + pickle.dumps(event).hex()
+
+
+def event_in(line: str) -> Event | None:
+    before, mark, content = line.partition(_EVENT_MARK)
+    return pickle.loads(bytes.fromhex(content)) if mark and not before else None

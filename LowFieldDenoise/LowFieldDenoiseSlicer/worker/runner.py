@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,17 +15,30 @@ from LowFieldDenoiseLib.errors import LowFieldError
 from ..translation import tr as _
 from . import protocol
 from .job import Job, Result, State
+from .messages import (
+    Cause,
+    Event,
+    Failure,
+    Picture,
+    PicturesSaved,
+    Progress,
+    Reply,
+    ReplySaved,
+    Request,
+)
 from .process import WorkerProcess
 
 
 @dataclass(frozen=True)
 class Host:
-    """What the surrounding application provides."""
+    """What the surrounding application provides. Only workers see the folder of `packages`."""
 
     python: str
     temporary_folder: Path
+    packages: Path | None = None
     process_events: Callable[[], None] = lambda: None
     job_started: Callable[[], None] = lambda: None
+    file_in_database: Callable[[str], str] = lambda instance_uid: ""
 
 
 @dataclass(frozen=True)
@@ -33,7 +46,7 @@ class _Assignment:
     job: Job[Any]
     folder: Path
     deliver: Callable[[Any], Any]
-    preview: Callable[[Any], None] | None
+    preview: Callable[[Sequence[Picture]], None]
 
 
 class Runner:
@@ -52,26 +65,26 @@ class Runner:
         if self.process and not self.process.alive and not self.busy:
             self._stop_process()
         if not self.process:
-            self.process = WorkerProcess(self._host.python, self._host.temporary_folder)
+            host = self._host
+            self.process = WorkerProcess(host.python, host.temporary_folder, host.packages)
         return self.process
 
     def start(
         self,
-        task: str,
-        arguments: dict[str, Any],
-        deliver: Callable[[Any], Result],
-        preview: Callable[[Any], None] | None = None,
+        request: Request[Reply],
+        deliver: Callable[[Reply], Result],
+        preview: Callable[[Sequence[Picture]], None] = lambda pictures: None,
     ) -> Job[Result]:
-        """Starts `task`. `deliver` turns the worker's reply into the job's result."""
+        """`deliver` turns the worker's reply into the job's result."""
         if self.busy:
             raise LowFieldError(_("Other work is still running. Wait for it, or cancel it."))
         try:
             process = self.warm_up()
             folder = Path(tempfile.mkdtemp(dir=process.scratch))
-            protocol.save(folder, protocol.REQUEST, {"task": task, "arguments": arguments})
+            protocol.save(folder, protocol.REQUEST, request)
         except OSError as error:
             self._stop_process()
-            raise LowFieldError(_explain("disk", error.strerror or str(error))) from error
+            raise LowFieldError(_explain(Cause.DISK, error.strerror or str(error))) from error
         except BaseException:
             self._stop_process()
             raise
@@ -95,7 +108,7 @@ class Runner:
             log = process.log().strip()
             logging.error("LowFieldDenoise's worker stopped unexpectedly.\n%s", log)
             self._stop_process()
-            current.job.end(State.FAILED, _explain("crash", log.rpartition("\n")[2][:300]))
+            current.job.end(State.FAILED, _explain(Cause.CRASH, log.rpartition("\n")[2][:300]))
 
     def stop(self) -> None:
         if self._current:
@@ -111,48 +124,48 @@ class Runner:
             self.process.stop()
         self.process = self._current = None
 
-    def _handle(self, current: _Assignment, event: dict[str, Any]) -> None:
+    def _handle(self, current: _Assignment, event: Event) -> None:
         job = current.job
         try:
-            if event["event"] == "progress":
-                job.advance(event["fraction"], event["message"], event["details"])
-            elif event["event"] == "preview":
-                if current.preview:
-                    current.preview(protocol.load(current.folder, protocol.PREVIEW))
+            match event:
+                case Progress(fraction, message, details):
+                    job.advance(fraction, message, details)
+                case PicturesSaved():
+                    current.preview(protocol.load(current.folder, protocol.PICTURES))
                     job.advance(job.fraction, job.message, job.details)
-            elif event["event"] == "finished":
-                result = current.deliver(protocol.load(current.folder, protocol.REPLY))
-                self._release(current)
-                job.finish(result)
-            else:
-                if "traceback" in event:
-                    logging.error("LowFieldDenoise's worker failed.\n%s", event["traceback"])
-                self._release(current)
-                job.end(State.FAILED, _explain(event["cause"], event["message"]))
+                case ReplySaved():
+                    result = current.deliver(protocol.load(current.folder, protocol.REPLY))
+                    self._release(current)
+                    job.finish(result)
+                case Failure(cause, detail, traceback):
+                    if traceback:
+                        logging.error("LowFieldDenoise's worker failed.\n%s", traceback)
+                    self._release(current)
+                    job.end(State.FAILED, _explain(cause, detail))
         except Exception as error:
             logging.exception("LowFieldDenoise could not show its result.")
             if job.running:
                 self._stop_process()
-                job.end(State.FAILED, _explain("unexpected", repr(error)))
+                job.end(State.FAILED, _explain(Cause.UNEXPECTED, repr(error)))
 
     def _release(self, current: _Assignment) -> None:
         self._current = None
         shutil.rmtree(current.folder, ignore_errors=True)
 
 
-def _explain(cause: str, detail: str) -> str:
+def _explain(cause: Cause, detail: str) -> str:
     explanations = {
-        "refused": "{detail}",
-        "memory": _("There is not enough memory. Close other programs, or crop the scan."),
-        "disk": _(
+        Cause.REFUSED: "{detail}",
+        Cause.MEMORY: _("There is not enough memory. Close other programs, or crop the scan."),
+        Cause.DISK: _(
             "A file could not be read or written: {detail}. Check the free space and permissions "
             "of the chosen folder and of Slicer's temporary folder."
         ),
-        "crash": _(
+        Cause.CRASH: _(
             "The background process stopped, which most often means that memory ran out. "
             "Close other programs and try again. {detail}"
         ),
-        "unexpected": _(
+        Cause.UNEXPECTED: _(
             "Something unexpected went wrong ({detail}). Please report it with the details "
             "from View > Error Log."
         ),

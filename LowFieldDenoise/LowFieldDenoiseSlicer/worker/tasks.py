@@ -5,18 +5,23 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, singledispatch
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import LowFieldDenoiseLib as lfd
+from LowFieldDenoiseLib import io
+from LowFieldDenoiseLib.evaluation.mismatch import find_mismatch
 from LowFieldDenoiseLib.models.description import load_model
+from LowFieldDenoiseLib.simulation import ground_truth
 
-from .protocol import Image
+from . import maps, messages, protocol
+from .messages import Image
 
-Reply = dict[str, Any]
+if TYPE_CHECKING:
+    from LowFieldDenoiseLib.training.progress import TrainingProgress
 
 # The rest of the progress bar is for the maps.
 _DENOISING_SHARE = 0.85
@@ -24,152 +29,140 @@ _DENOISING_SHARE = 0.85
 
 @dataclass(frozen=True)
 class Context:
-    """The job's own folder, `report(fraction, message, **details)` and `preview(content)`."""
-
     folder: Path
-    report: Callable[..., None]
-    preview: Callable[[Any], None]
+    send: Callable[[messages.Event], None]
+
+    def report(self, fraction: float, message: str) -> None:
+        self.send(messages.Progress(float(fraction), message))
 
 
 def warm_up() -> None:
     """Does the slow imports while the user is still choosing a scan."""
-    lfd.Denoiser, lfd.compare, lfd.simulate  # noqa: B018
+    lfd.Denoiser, lfd.compare_all, lfd.simulate  # noqa: B018
+    import scipy.ndimage  # noqa: F401
 
 
-def sample(context: Context) -> Reply:
-    return {"image": _image(lfd.sample())}
+@singledispatch
+def answer(request: messages.Request[Any], context: Context) -> object:
+    raise TypeError(f"{type(request).__name__} is not a request")
 
 
-def simulate(context: Context, *, scan: Image, **settings: Any) -> Reply:
+@answer.register
+def _sample(request: messages.LoadSample, context: Context) -> Image:
+    return Image.of(lfd.sample())
+
+
+@answer.register
+def _simulate(request: messages.Simulate, context: Context) -> messages.Simulated:
     context.report(0, "Simulating")
-    return {"image": _image(lfd.simulate(_volume(scan), **settings))}
+    clean, preset, seed = _volume(request.scan), request.preset, request.seed
+    low = lfd.simulate(
+        clean, preset=preset, snr=request.snr, spacing_mm=request.spacing_mm, seed=seed
+    )
+    truth = ground_truth(clean, preset=preset, seed=seed)
+    return messages.Simulated(Image.of(low), None if truth is clean else Image.of(truth))
 
 
-def denoise(
-    context: Context, *, scan: Image, models: list[str], device: str, backend: str | None
-) -> Reply:
-    volume = _volume(scan)
-    restorations, previews = [], []
-    for index, model in enumerate(models):
+@answer.register
+def _denoise(request: messages.Denoise, context: Context) -> messages.Denoised:
+    scans = [_volume(scan) for scan in request.scans]
+    restorations, pictures = [], []
+    for index, model in enumerate(request.models):
 
         def report(fraction: float, message: str, done: int = index) -> None:
-            context.report(_DENOISING_SHARE * (done + fraction) / len(models), message)
+            context.report(_DENOISING_SHARE * (done + fraction) / len(request.models), message)
 
         # A folder whose model has been replaced must not be answered from the cache.
-        checksums = str(load_model(model).description.sha256)
-        denoiser = _denoiser(model, device, backend, checksums)
+        denoiser = _denoiser(model, request.device, request.backend, load_model(model).sha256)
         started = time.monotonic()
-        restoration = denoiser.restore(volume, progress=report)
-        image, seconds = _image(restoration.result), round(time.monotonic() - started, 2)
-        previews.append({"image": image, "device": restoration.device, "seconds": seconds})
+        restoration = denoiser.restore(scans[0], others=scans[1:], progress=report)
+        image, findings = Image.of(restoration.result), restoration.findings
+        if _is_a_result(request):
+            note = "This scan seems to be a result already. Denoising twice loses detail."
+            findings = replace(findings, notes=(*findings.notes, note))
+        pictures.append(messages.Picture(image, findings, round(time.monotonic() - started, 2)))
         restorations.append(restoration)
-    context.preview(previews)
+    protocol.save(context.folder, protocol.PICTURES, pictures)
+    context.send(messages.PicturesSaved())
     context.report(_DENOISING_SHARE, "Mapping what was removed")
-    return {
-        "results": [
-            {
-                "removed": _map(restoration.removed),
-                "uncertainty": _map(restoration.uncertainty),
-                "snr_before": restoration.snr_before,
-                "snr_after": restoration.snr_after,
-                "notes": list(restoration.notes),
-            }
-            for restoration in restorations
-        ],
-        "between": _between([restoration.result for restoration in restorations]),
-    }
+    return maps.evidence(scans, restorations)
 
 
-def compare(
-    context: Context, *, before: Image | None, images: list[Image], reference: Image, align: bool
-) -> Reply:
-    truth = _volume(reference)
-    scans = [*images, before] if before else images
-    comparisons = []
-    for index, scan in enumerate(scans):
-        context.report(index / len(scans), "Aligning and scoring" if align else "Scoring")
-        comparisons.append(lfd.compare(_volume(scan), truth, align=align))
+@answer.register
+def _compare(request: messages.Compare, context: Context) -> messages.Compared:
+    reference = _volume(request.reference)
+    volumes = [_volume(image) for image in (request.before, *request.after) if image]
+    mismatch = None if request.align else find_mismatch(volumes[0], reference)
+    align = request.align or bool(mismatch)
+    context.report(0.1, "Aligning and scoring" if align else "Scoring")
+    comparisons = lfd.compare_all(volumes, reference, align=align)
+    left = comparisons[0].mismatch if align else None
+    if mismatch and left:
+        raise lfd.LowFieldError(
+            "Even when aligned, the reference does not look like this scan. Choose one of the "
+            "same person and contrast, or tick Align to score against it all the same."
+        )
+    notes = [f"{mismatch} So they were aligned and their intensities matched."] if mismatch else []
+    notes += [f"{left} The scores measure that too."] if left else []
 
-    def scored(comparison: lfd.Comparison) -> Reply:
-        aligned = _image(comparison.image) if align else None
-        return {"psnr": comparison.psnr, "ssim": comparison.ssim, "aligned": aligned}
+    def scored(each: lfd.Comparison, difference: messages.Map | None = None) -> messages.Scored:
+        aligned = Image.of(each.image) if align else None
+        return messages.Scored(float(each.psnr), float(each.ssim), aligned, difference)
 
-    after = comparisons[: len(images)]
-    return {
-        "before": scored(comparisons[-1]) if before else None,
-        "results": [{**scored(each), "difference": _map(each.difference)} for each in after],
-        "between": _between([each.image for each in after]) if align else None,
-    }
-
-
-def export_dicom(context: Context, *, series: list[Reply], dicom_files: list[str]) -> Reply:
-    for index, each in enumerate(series):
-        context.report(index / len(series), "Writing DICOM")
-        processing = f"LowFieldDenoise {lfd.__version__} {each['model']}"
-        metadata = {"dicom_files": dicom_files, "processing": processing}
-        lfd.write(replace(_volume(each["image"]), metadata=metadata), f"{each['folder']}/")
-    return {}
-
-
-def train(
-    context: Context,
-    *,
-    kind: str,
-    high_field: str | list[str | Image],
-    low_field: str | list[str | Image] | None,
-    **settings: Any,
-) -> Reply:
-    def as_files(scans: str | list[str | Image], side: str) -> Any:
-        if isinstance(scans, str):
-            return scans
-        files = []
-        for index, scan in enumerate(scans):
-            if isinstance(scan, Image):
-                files.append(context.folder / f"{side}-{index}.nii")
-                lfd.write(_volume(scan), files[-1])
-            else:
-                files.append(Path(scan))
-        return files
-
-    def report(progress: Any) -> None:
-        context.report(progress.fraction, f"Step {progress.step}", **asdict(progress))
-
-    folder = lfd.train(
-        kind,
-        high_field=as_files(high_field, "high"),
-        low_field=as_files(low_field, "low") if low_field else None,
-        progress=report,
-        **settings,
+    after = comparisons[-len(request.after) :]
+    return messages.Compared(
+        before=scored(comparisons[0]) if request.before else None,
+        after=[scored(each, maps.scaled(each.difference)) for each in after],
+        between=maps.between([each.image for each in after]) if align else None,
+        coverage=float(comparisons[0].coverage),
+        notes=notes,
     )
-    return {"folder": folder}
 
 
-TASKS: dict[str, Callable[..., Reply]] = {
-    task.__name__: task for task in (sample, simulate, denoise, compare, export_dicom, train)
-}
+@answer.register
+def _export_dicom(request: messages.ExportDicom, context: Context) -> messages.Exported:
+    sources = {"dicom_files": request.source_files, "other_dicom_files": request.other_files}
+    for index, series in enumerate(request.series):
+        context.report(index / len(request.series), "Writing DICOM")
+        volume = _volume(series.image, processing=series.processing, **sources)
+        lfd.write(volume, f"{series.folder}/")
+    folders = [series.folder for series in request.series]
+    return messages.Exported(folders, bool(io.keeps_frame_of_reference(volume)))
+
+
+@answer.register
+def _train(request: messages.Train, context: Context) -> Path:
+    def as_file(scan: Path | Image, folder: Path) -> Path:
+        if isinstance(scan, Path):
+            return scan
+        file = folder / f"{scan.name}.nii"
+        while file.exists():
+            file = file.with_stem(f"{file.stem}_")
+        lfd.write(_volume(scan), file)
+        return file
+
+    def report(progress: TrainingProgress) -> None:
+        context.send(
+            messages.Progress(progress.fraction, f"Step {progress.step}", asdict(progress))
+        )
+
+    files = {
+        role: [as_file(scan, context.folder / role) for scan in scans]
+        for role, scans in request.scans.items()
+    }
+    return lfd.train(request.kind, out=request.out, progress=report, **files, **request.settings)
 
 
 @lru_cache(maxsize=2)
-def _denoiser(model: str, device: str, backend: Any, checksums: str) -> lfd.Denoiser:
+def _denoiser(model: str, device: str, backend: Any, sha256: str) -> lfd.Denoiser:
     return lfd.Denoiser(model, device, backend=backend)
 
 
-def _volume(image: Image) -> lfd.Volume:
-    return lfd.Volume(np.ascontiguousarray(image.voxels, dtype=np.float32), image.ijk_to_ras)
+def _is_a_result(request: messages.Denoise) -> bool:
+    recorded = (request.file and io.read_provenance(request.file)) or {}
+    return recorded.get("command") == "denoise" or messages.names_a_result(request.scans[0].name)
 
 
-def _image(volume: lfd.Volume) -> Image:
-    return Image(volume.voxels, volume.ijk_to_ras)
-
-
-def _map(volume: lfd.Volume) -> Reply:
-    """A map with the end of its colour scale, which a few extreme voxels do not set."""
-    limit = np.percentile(np.abs(volume.voxels[::2, ::2, ::2]), 99.9)
-    return {"image": _image(volume), "limit": float(f"{limit:.2g}") or 1.0}
-
-
-def _between(volumes: list[lfd.Volume]) -> Reply | None:
-    """The second model's result minus the first's. Both lie on one grid."""
-    if len(volumes) != 2:
-        return None
-    return _map(volumes[1].with_voxels(volumes[1].voxels - volumes[0].voxels))
+def _volume(image: Image, **metadata: object) -> lfd.Volume:
+    voxels = io.mended(np.ascontiguousarray(image.voxels, dtype=np.float32))
+    return lfd.Volume(voxels, image.ijk_to_ras, {"name": image.name, **metadata})

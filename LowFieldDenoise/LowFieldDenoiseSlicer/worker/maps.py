@@ -1,0 +1,53 @@
+"""Maps for the views: of the head alone, each with a colour scale that suits it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+import LowFieldDenoiseLib as lfd
+from LowFieldDenoiseLib.head import head_outline
+
+from .messages import Denoised, Evidence, Image, Map
+
+# A few extreme voxels must not set the scale.
+_SCALE_PERCENTILE = 99.9
+
+
+def evidence(scans: Sequence[lfd.Volume], restorations: Sequence[lfd.Restoration]) -> Denoised:
+    def of_one(restoration: lfd.Restoration) -> Evidence:
+        removed = [
+            each and scaled(_in_head(each, scan))
+            for each, scan in zip(restoration.removed_maps, scans, strict=True)
+        ]
+        return Evidence(removed, scaled(_in_head(restoration.uncertainty, scans[0])))
+
+    results = [restoration.result for restoration in restorations]
+    return Denoised([of_one(each) for each in restorations], between(results, scans[0]))
+
+
+def between(results: Sequence[lfd.Volume], scan: lfd.Volume | None = None) -> Map | None:
+    """The second model's result minus the first's, which lie on one grid."""
+    if len(results) != 2:
+        return None
+    difference = results[1].with_voxels(results[1].voxels - results[0].voxels)
+    return scaled(_in_head(difference, scan or results[0]))
+
+
+def scaled(volume: lfd.Volume) -> Map:
+    sample = np.abs(volume.voxels[::2, ::2, ::2])
+    limit = np.percentile(sample[sample > 0], _SCALE_PERCENTILE) if sample.any() else 1
+    return Map(Image.of(volume), float(f"{limit:.2g}"))
+
+
+def _in_head(volume: lfd.Volume, scan: lfd.Volume) -> lfd.Volume:
+    """Noise in the air is never negative, and would outshine the head. Both fill one box."""
+    outline = head_outline(scan)[0]
+    cells = [
+        ((np.arange(size) + 0.5) * count / size).astype(int)
+        for size, count in zip(volume.voxels.shape, outline.shape, strict=True)
+    ]
+    for axis, index in enumerate(cells):
+        outline = outline.take(index, axis)
+    return volume.with_voxels(volume.voxels * outline)
