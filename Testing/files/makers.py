@@ -1,8 +1,11 @@
 """Small scans made the way scanners and other programs make them, without the code under test."""
 
+from contextlib import suppress
+
 import nibabel
 import numpy as np
 import pydicom
+import pytest
 import SimpleITK as sitk
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
@@ -45,6 +48,15 @@ def save_with_itk(path, voxels=None, ijk_to_ras=None, compressed=False):
     image.SetDirection((ijk_to_lps[:3, :3] / spacing_mm).ravel())
     image.SetOrigin(ijk_to_lps[:3, 3])
     sitk.WriteImage(image, str(path), compressed)
+    return path
+
+
+def link(path, target):
+    # Windows lets only some users make links, and Wine only pretends to.
+    with suppress(OSError):
+        path.symlink_to(target)
+    if not path.is_symlink():
+        pytest.skip("needs symbolic links")
     return path
 
 

@@ -1,5 +1,6 @@
 import pytest
 from files.checks import contents, refusal
+from files.makers import link
 
 from LowFieldDenoiseLib.io.atomic import atomic_file, atomic_folder, together
 
@@ -57,7 +58,7 @@ def test_a_write_inside_an_unfinished_folder_arrives_with_that_folder(tmp_path):
 
 def test_a_link_is_replaced_and_what_it_points_to_is_left_alone(tmp_path):
     put(tmp_path / "original", "old")
-    (tmp_path / "link").symlink_to(tmp_path / "original")
+    link(tmp_path / "link", tmp_path / "original")
     put(tmp_path / "link", "new", overwrite=True)
     assert contents(tmp_path) == {"original": b"old", "link": b"new"}
 

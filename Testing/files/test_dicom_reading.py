@@ -137,7 +137,7 @@ def test_an_enhanced_file_without_geometry_is_refused(tmp_path):
 
 @pytest.mark.parametrize("codec", ["JPEG", "JPEG2000"])
 @pytest.mark.parametrize("multiframe", [False, True])
-def test_compressed_pixels_read_like_plain_ones(tmp_path, codec, multiframe):
+def test_compressed_pixels_read_like_plain_ones(tmp_path, monkeypatch, codec, multiframe):
     voxels, folder = speckle((40, 36, 3)), tmp_path / "series"
     if multiframe:
         files = [save_multiframe(folder / "a.dcm", voxels, slopes=[2] * 3)]
@@ -151,6 +151,8 @@ def test_compressed_pixels_read_like_plain_ones(tmp_path, codec, multiframe):
         assert packed.file_meta.TransferSyntaxUID.is_compressed
         image["PixelData"] = packed["PixelData"]
         save_dicom(file, image, packed.file_meta.TransferSyntaxUID)
+    (temporary := tmp_path / "Müller 脑").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(temporary))
     assert_same_scan(lfd.read(folder), voxels * 2, oblique())
 
 

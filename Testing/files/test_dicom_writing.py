@@ -161,6 +161,16 @@ def test_a_volume_aligned_to_another_series_joins_that_ones_frame(tmp_path):
     assert frame_of(moved(aligned, 3), tmp_path / "b") not in ("1.5", SOURCE_FRAME)
 
 
+def test_a_denoised_scan_and_its_maps_keep_the_frame_on_any_grid(tmp_path):
+    head = resample(lfd.sample(), lfd.sample().grid.respaced([4, 4, 6]))
+    voxels = head.voxels * (3000 / head.voxels.max())
+    scan = lfd.read(save_series(tmp_path / "in", voxels, head.ijk_to_ras)[0])
+    slab = scan.cropped([slice(None), slice(None), slice(13, 19)])
+    for like in (None, lfd.Grid((30, 30, 20), oblique((2, 2, 2)))):
+        each = lfd.restore(slab, like=like)
+        assert all(map(io.keeps_frame_of_reference, (each.result, each.removed, each.uncertainty)))
+
+
 def test_a_fused_result_refers_to_every_scan_and_overwrites_none(tmp_path):
     scan = lfd.read(save_series(tmp_path / "axial")[0])
     other = save_multiframe(tmp_path / "coronal.dcm")

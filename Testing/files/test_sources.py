@@ -9,6 +9,7 @@ import pytest
 from files.checks import assert_same_scan, refusal
 from files.makers import (
     IDENTIFIERS,
+    link,
     oblique,
     save_multiframe,
     save_nifti,
@@ -109,8 +110,7 @@ def test_only_a_reader_that_takes_a_choice_advises_an_option(tmp_path):
 
 @pytest.mark.parametrize("name", ["loop.nii", "loop.dcm", "loop"])
 def test_a_link_to_itself_is_explained_and_harms_no_other_scan(tmp_path, name):
-    scan, loop = save_nifti(tmp_path / "scan.nii"), tmp_path / name
-    loop.symlink_to(loop)
+    scan, loop = save_nifti(tmp_path / "scan.nii"), link(tmp_path / name, tmp_path / name)
     assert "back to itself" in refusal(lfd.read, loop)
     assert "Cannot write" in refusal(io.check_destination, loop / "a.nii", overwrite=True)
     assert "Cannot write" in refusal(lfd.write, scan, loop / "a.nii")

@@ -6,7 +6,15 @@ import nibabel
 import numpy as np
 import pytest
 from files.checks import as_slicer_loads, assert_same_scan, centre_of_mass_ras, contents, refusal
-from files.makers import oblique, save_multiframe, save_nifti, save_series, save_with_itk, speckle
+from files.makers import (
+    link,
+    oblique,
+    save_multiframe,
+    save_nifti,
+    save_series,
+    save_with_itk,
+    speckle,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -150,10 +158,10 @@ def test_an_existing_output_is_replaced_only_when_asked(tmp_path):
 
 def test_an_input_is_never_an_output_under_any_alias(tmp_path):
     source = save_nifti(tmp_path / "in.nii")
-    (tmp_path / "soft.nii").symlink_to(source)
+    link(tmp_path / "soft.nii", source)
     (tmp_path / "hard.nii").hardlink_to(source)
     header = save_with_itk(tmp_path / "in.nhdr")
-    (tmp_path / "raw.nii").symlink_to(tmp_path / "in.raw")
+    link(tmp_path / "raw.nii", tmp_path / "in.raw")
     slices = save_series(tmp_path / "dicom")
     slices[1] = slices[1].rename(tmp_path / "dicom/second.dcm")
     for output, given_input in [
@@ -181,7 +189,8 @@ def test_a_destination_that_cannot_work_is_refused_beforehand_and_nothing_is_mad
         ("out.dcm", "only a scan read from DICOM"),
         ("folder.nii", "is a folder"),
         ("in.nii/out.nii", "Cannot write"),
-        ("x" * 300 + ".nii", "Cannot write"),
+        # Windows objects to a name only when the file is made.
+        *([("x" * 300 + ".nii", "Cannot write")] if os.name == "posix" else []),
     ]:
         message = refusal(io.check_destination, tmp_path / name, overwrite=True, inputs=[source])
         assert cause in message
