@@ -22,15 +22,28 @@ class Inputs:
     """Every file of some scans, looked up once for the checks of any number of outputs."""
 
     def __init__(self, scans: Iterable[AnyPath | Source]) -> None:
-        paths, files = [], []
+        self.paths: list[Path] = []
+        files: list[Path] = []
         for scan in scans:
-            paths.append(path := scan.path if isinstance(scan, Source) else Path(scan))
+            self.paths.append(path := scan.path if isinstance(scan, Source) else Path(scan))
             # What cannot be listed cannot be read either, and reading it says why.
             with suppress(LowFieldError), explaining_read_errors(path):
                 files += scan.files if isinstance(scan, Source) else input_format(path).files(path)
-        self.paths = paths
-        self.places = set(map(real_path, paths))
-        self.identities = _identities(paths + files)
+        self.places = set(map(real_path, self.paths))
+        held = self.places.union(map(real_path, files))
+        holders = {folder for file in held for folder in file.parents}
+        self._identities = set(map(_identity, held | holders)) - {None}
+
+    @classmethod
+    def of(cls, given: AnyInputs) -> Inputs:
+        return given if isinstance(given, Inputs) else cls(given)
+
+    def protect_from(self, target: Path) -> None:
+        if _identity(target) in self._identities:
+            raise LowFieldError(
+                f"{target} is, or holds, an input, and an input is never overwritten. "
+                "Choose another name for the output."
+            )
 
 
 AnyInputs = Inputs | Iterable[AnyPath | Source]
@@ -38,70 +51,45 @@ AnyInputs = Inputs | Iterable[AnyPath | Source]
 
 def check_destination(path: AnyPath, *, overwrite: bool, inputs: AnyInputs = ()) -> None:
     """Refuses what `write` would refuse, and any output that would harm one of `inputs`."""
-    target = Path(path)
+    target, inputs = Path(path), Inputs.of(inputs)
+    inputs.protect_from(target)
     with explaining_write_errors(target):
-        inputs = _checked_against(target, inputs)
         extension = output_extension(path)
-        if extension in DICOM_OUTPUTS:
-            from_dicom = not inputs.paths or any(map(is_dicom, inputs.paths))
-            check_dicom_destination(target, extension, from_dicom=from_dicom)
-            if not inputs.places.isdisjoint(real_path(target).parents):
-                raise LowFieldError(
-                    f"{target} is inside the input's DICOM folder, where the two series would mix. "
-                    "Choose a place outside it."
-                )
+        if extension in DICOM_OUTPUTS and inputs.paths and not any(map(is_dicom, inputs.paths)):
+            raise needs_dicom_source(target)
+        if extension in DICOM_OUTPUTS and not inputs.places.isdisjoint(real_path(target).parents):
+            raise LowFieldError(
+                f"{target} is inside the input's DICOM folder, where the two series would mix. "
+                "Choose a place outside it."
+            )
+        if extension == DICOM_FOLDER and target.exists() and not _is_replaceable(target):
+            raise LowFieldError(
+                f"{target} already exists and holds other data. "
+                "Name a new or empty folder for the DICOM series."
+            )
     (check_writable if extension == DICOM_FOLDER else check_place)(target, overwrite=overwrite)
 
 
 def check_place(path: AnyPath, *, overwrite: bool, inputs: AnyInputs = ()) -> None:
     """The same checks for a file that is not a volume, such as a figure."""
     target = Path(path)
+    Inputs.of(inputs).protect_from(target)
     with explaining_write_errors(target):
-        _checked_against(target, inputs)
         if target.exists() and not target.is_file():
             raise LowFieldError(f"{target} is a folder or a device. Name a file to write.")
     check_writable(target, overwrite=overwrite)
 
 
-def check_dicom_destination(target: Path, extension: str, *, from_dicom: bool) -> None:
-    if not from_dicom:
-        raise LowFieldError(
-            f"Cannot write {target} as DICOM: only a scan read from DICOM has a patient and study "
-            "to join. Name a file that ends in .nii.gz or .nrrd."
-        )
-    # A series replaces its whole folder, so even --overwrite must not aim it at other files.
-    with explaining_write_errors(target):
-        if (extension == DICOM_FOLDER and target.exists()) and not (
-            target.is_dir() and all(_REPLACEABLE.fullmatch(file.name) for file in target.iterdir())
-        ):
-            raise LowFieldError(
-                f"{target} already exists and holds other data. "
-                "Name a new or empty folder for the DICOM series."
-            )
+def needs_dicom_source(target: Path) -> LowFieldError:
+    return LowFieldError(
+        f"Cannot write {target} as DICOM: only a scan read from DICOM has a patient and study "
+        "to join. Name a file that ends in .nii.gz or .nrrd."
+    )
 
 
-def refuse_input(target: Path, files: Iterable[AnyPath]) -> None:
-    _refuse_among(target, _identities(map(Path, files)))
-
-
-def _checked_against(target: Path, given: AnyInputs) -> Inputs:
-    inputs = given if isinstance(given, Inputs) else Inputs(given)
-    _refuse_among(target, inputs.identities)
-    return inputs
-
-
-def _refuse_among(target: Path, identities: set[tuple[int, int]]) -> None:
-    if _identity(target) in identities:
-        raise LowFieldError(
-            f"{target} is, or holds, an input, and an input is never overwritten. "
-            "Choose another name for the output."
-        )
-
-
-def _identities(files: Iterable[Path]) -> set[tuple[int, int]]:
-    """Those of the files, and of the folders that hold them."""
-    places = {place for file in map(real_path, files) for place in (file, *file.parents)}
-    return set(filter(None, map(_identity, places)))
+def _is_replaceable(folder: Path) -> bool:
+    """A series replaces its whole folder, so even --overwrite must not aim it at other files."""
+    return folder.is_dir() and all(_REPLACEABLE.fullmatch(file.name) for file in folder.iterdir())
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

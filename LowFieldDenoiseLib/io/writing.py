@@ -6,11 +6,12 @@ from pathlib import Path
 
 from ..volume import Volume
 from .atomic import AnyPath, atomic_file
-from .destination import check_dicom_destination, refuse_input
+from .destination import check_destination, needs_dicom_source
 from .formats import DICOM_OUTPUTS, output_extension
 from .provenance import note_of
 from .reading import Image, as_volume
 from .registry import format_for
+from .source import Source
 
 
 def write(volume: Image, path: AnyPath, *, overwrite: bool = False) -> None:
@@ -21,9 +22,11 @@ def write(volume: Image, path: AnyPath, *, overwrite: bool = False) -> None:
     """
     target, extension, volume = Path(path), output_extension(path), as_volume(volume)
     if extension in DICOM_OUTPUTS:
-        files = volume.metadata.get("dicom_files", ())
-        refuse_input(target, [*files, *volume.metadata.get("other_dicom_files", ())])
-        check_dicom_destination(target, extension, from_dicom=bool(files))
+        if not volume.metadata.get("dicom_files"):
+            raise needs_dicom_source(target)
+        files = *volume.metadata["dicom_files"], *volume.metadata.get("other_dicom_files", ())
+        inputs = [Source(file, (file,)) for file in map(Path, files)]
+        check_destination(path, overwrite=overwrite, inputs=inputs)
     with atomic_file(target, overwrite=overwrite) as partial:
         format_for(extension).write(volume, partial, extension, note_of(volume))
 
