@@ -37,7 +37,9 @@ def _swoop(name: str, spacing_mm: Triple, contrast: Contrast) -> Preset:
         denoiser="wiener",
         denoiser_strength=0.8,
     )
-    return Preset(f"Hyperfine Swoop, 64 mT, {name}, denoised, from a T1 scan", acquisition, contrast)
+    return Preset(
+        f"Hyperfine Swoop, 64 mT, {name}, denoised, from a T1 scan", acquisition, contrast
+    )
 
 
 def _at_55_mt(name: str, spacing_mm: Triple, snr: float, sequence: PulseSequence) -> Preset:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain, count, islice
+from itertools import count, islice
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -22,12 +22,15 @@ Example = TypeVar("Example")
 # A network's keyword arguments, for a batch.
 Inputs = dict[str, Tensor]
 
-_BLOCKS_PER_ROUND = 12
+# The patches of one block pull the weights the same way, so this many other blocks are begun
+# between any two of them. Dealt one after another, they would act as a far higher learning rate.
+_BLOCKS_APART = 20
+_EXAMPLES_AHEAD = 48
 
 
 @dataclass(frozen=True)
 class Examples(Generic[Example]):
-    """`draw` gives the patches of one block. Each round of blocks is dealt out in turn."""
+    """`draw` gives the patches of one block."""
 
     draw: Callable[[np.random.Generator], Sequence[Example]]
     batch_size: int
@@ -35,25 +38,34 @@ class Examples(Generic[Example]):
 
     def batches(self, first_step: int) -> Generator[list[Example], None, None]:
         """Each depends on its step alone, so a resumed run sees what an unbroken one would."""
-        done, skipped = divmod(first_step * self.batch_size, _BLOCKS_PER_ROUND * PATCHES_PER_BLOCK)
         pool = ThreadPoolExecutor(min(max((os.cpu_count() or 1) // 2, 1), 8))
         try:
-            examples = islice(chain.from_iterable(self._rounds(done, pool)), skipped, None)
+            examples = self._examples(first_step * self.batch_size, pool)
             while True:
                 yield list(islice(examples, self.batch_size))
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _rounds(self, first: int, pool: ThreadPoolExecutor) -> Iterator[Iterator[Example]]:
-        started = (
-            pool.submit(self.draw, np.random.default_rng([*self.seed, number]))
-            for number in count(first * _BLOCKS_PER_ROUND)
-        )
-        ahead = deque(islice(started, _BLOCKS_PER_ROUND))
-        while True:
-            ahead.extend(islice(started, _BLOCKS_PER_ROUND))
-            blocks = [ahead.popleft().result() for _ in range(_BLOCKS_PER_ROUND)]
-            yield chain.from_iterable(zip(*blocks, strict=True))
+    def _examples(self, first: int, pool: ThreadPoolExecutor) -> Iterator[Example]:
+        def patches(block: int) -> dict[int, Example]:
+            return dict(enumerate(self.draw(np.random.default_rng([*self.seed, block]))))
+
+        blocks: dict[int, Future[dict[int, Example]]] = {}
+        ahead: deque[tuple[Future[dict[int, Example]], int]] = deque()
+        for block, patch in islice(_dealing_order(), first, None):
+            drawn = blocks.pop(block, None) or pool.submit(patches, block)
+            if patch < PATCHES_PER_BLOCK - 1:
+                blocks[block] = drawn
+            ahead.append((drawn, patch))
+            if len(ahead) > _EXAMPLES_AHEAD:
+                drawn, patch = ahead.popleft()
+                yield drawn.result().pop(patch)
+
+
+def _dealing_order() -> Iterator[tuple[int, int]]:
+    for newest in count():
+        for patch in range(min(newest // _BLOCKS_APART + 1, PATCHES_PER_BLOCK)):
+            yield newest - patch * _BLOCKS_APART, patch
 
 
 def stack(arrays: Sequence[Array], device: torch.device) -> Tensor:

@@ -20,7 +20,7 @@ from .sessions import scan_session
 
 # This share of patches comes from other scanners, simulated, when training on a site's real scans.
 SIMULATED_SHARE = 0.25
-PATCHES_PER_BLOCK = 10
+PATCHES_PER_BLOCK = 6
 
 _AIR_WEIGHT = 0.2
 # A lesion counts by half when its summed squared contrast is this many times the noise variance.
@@ -60,17 +60,16 @@ def simulated_pairs(
     The network thus meets the hints as they are really measured, mistakes included.
     """
     # An uneven field of view varies the spacing, and where the slices fall in a patch.
-    anatomy = random_anatomy(source, tuple((2 * size + rng.integers(-4, 5, 3)).tolist()), rng)
+    anatomy = random_anatomy(source, tuple((7 * size // 4 + rng.integers(-4, 5, 3)).tolist()), rng)
     protocol = draw_protocol(scanner, rng)
     measurements, kept = scan_session(anatomy, protocol, rng)
     # A block's mean wanders further from tissue's than a whole head's does.
     mean = float(anatomy.voxels[::3, ::3, ::3][anatomy.head[::3, ::3, ::3]].mean())
-    brightness = np.float32(mean**0.85 * rng.lognormal(0, 0.14))
     is_told = protocol.scan_count == 1 and rng.random() < 0.2
     prepared = prepare(
         measurements,
         resolution_mm=protocol.acquisition.spacing_mm if is_told else None,
-        brightness=float(brightness),
+        brightness=mean**0.85,
     )
     order = AxisOrder.between(anatomy.grid, prepared.grid.ijk_to_ras)
     target = anatomy.voxels if kept is None else anatomy.voxels * kept
@@ -78,6 +77,8 @@ def simulated_pairs(
     target, head, numbers, changes = map(order.of_voxels, (target, anatomy.head, numbers, changes))
     pairs = []
     for box in _boxes(head, size, rng):
+        gain = np.float32(rng.lognormal(0, 0.13))
+        brightness = np.float32(prepared.levels.brightness / gain)
         here = np.flatnonzero(np.bincount(numbers[box].ravel())[1:]) + 1
         cores = (numbers[box] == here[:, None, None, None]) * (changes[box] / brightness)
         totals = abs(cores).sum(axis=(1, 2, 3), keepdims=True)
@@ -86,7 +87,7 @@ def simulated_pairs(
             lesion_probes=np.sign(cores) / (totals + 0.5),
             lesion_visibility=visibility[here] * totals.ravel() / (totals.ravel() + 2),
         )
-        pairs.append(Pair(_with_doubtful_hints(prepared.given.cropped(box), rng), truth))
+        pairs.append(Pair(_as_measured(prepared.given.cropped(box), gain, rng), truth))
     return pairs
 
 
@@ -102,11 +103,16 @@ def _boxes(head: Array, size: int, rng: np.random.Generator) -> list[tuple[slice
     ]
 
 
-def _with_doubtful_hints(given: NetworkInput, rng: np.random.Generator) -> NetworkInput:
-    """Real scans will mislead the measurements in ways that no simulated one does."""
-    spread = 0.5 if rng.random() < 0.1 else 0.04
-    factors = rng.lognormal(0, spread) * rng.lognormal(0, spread / 2, 1 + len(given.texture))
-    return replace(given, noise=given.noise * factors[0], texture=given.texture * factors[1:])
+def _as_measured(given: NetworkInput, gain: np.float32, rng: np.random.Generator) -> NetworkInput:
+    """Real scans will mislead the hints in ways that no simulated one does."""
+    spread = 0.5 if rng.random() < 0.08 else 0.04
+    factors = gain * rng.lognormal(0, spread) * rng.lognormal(0, spread / 2, 1 + len(given.texture))
+    return replace(
+        given,
+        image=given.image * gain,
+        noise=given.noise * factors[0],
+        texture=given.texture * factors[1:],
+    )
 
 
 def _lesion_maps(

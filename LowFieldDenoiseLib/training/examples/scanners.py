@@ -69,9 +69,9 @@ def _zero_filled(rng: np.random.Generator) -> _Drawn:
     spacing_mm = np.array([_between(1.2, 2.5, rng), _between(1.7, 2.5, rng), _between(5, 10, rng)])
     spacing_mm[:2] = rng.permutation(spacing_mm[:2])
     acquisition = replace(
-        _raw(spacing_mm, _between(7, 25, rng), rng),
+        _raw(spacing_mm, _between(7, 22, rng), rng),
         stored_spacing_mm=(1, 1, spacing_mm[2] / rng.choice([1, 2, 2])),
-        taper=tuple(rng.uniform(0, 0.8, 3) * (rng.random(3) < 0.4)),
+        taper=tuple(rng.uniform(0, 1, 3) * (rng.random(3) < 0.5)),
     )
     return acquisition, 1, False
 
@@ -105,13 +105,13 @@ def _fine(rng: np.random.Generator) -> _Drawn:
 
 
 _FAMILIES = {
-    _cubes: 0.23,
-    _slices: 0.11,
-    _exported: 0.23,
-    _zero_filled: 0.07,
-    _session: 0.21,
-    _unusual: 0.08,
-    _fine: 0.07,
+    _cubes: 0.24,
+    _slices: 0.12,
+    _exported: 0.21,
+    _zero_filled: 0.08,
+    _session: 0.23,
+    _unusual: 0.06,
+    _fine: 0.06,
 }
 
 
