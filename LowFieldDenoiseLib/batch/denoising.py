@@ -20,6 +20,7 @@ from ..inference.preparation import output_grid
 from ..inference.screening import check_is_mri
 from ..io.atomic import AnyPath, real_path
 from ..registration import centre_of_mass_ras, rigidly_aligned, transformed, turn_radians
+from ..resampling import coverage
 from ..volume import Array, Grid, Volume
 from .loop import Progress, Summary
 from .outputs import Job, Made, Writer, marked
@@ -30,6 +31,9 @@ from .stacks import Stack, stacks_by_session
 from .tree import Tree
 
 RESULT, REMOVED, UNCERTAINTY = "denoised", "removed", "uncertainty"
+
+# A head that moved loses a few percent at the neck, which is not worth a remark.
+_LEAST_SHARE_KEPT = 0.8
 
 logger = logging.getLogger(__name__)
 
@@ -109,11 +113,14 @@ class Denoising:
         made = self._restore(volumes, like)
         result = made.volumes[RESULT]
         assert result
-        if remark:
-            logger.warning(remark)
+        remarks = [remark] if remark else []
+        if like and (share := _share_on(like, volumes[0])) < _LEAST_SHARE_KEPT:
+            remarks.append(f"Only {share:.0%} of the scan's tissue lies on the result's grid.")
+        for each in remarks:
+            logger.warning(each)
         for_reports = {
             "contrast": scans[0].contrast,
-            "remark": remark,
+            "remarks": remarks,
             "picture": base64.b64encode(three_planes(volumes[0], result)).decode(),
             "objective": self.denoiser.model.description.objective,
             "spacing_mm": result.spacing_mm.tolist(),
@@ -160,6 +167,10 @@ def _removed(index: int) -> str:
 
 def _noting(volume: Volume, **metadata: Any) -> Volume:
     return replace(volume, metadata={**volume.metadata, **metadata})
+
+
+def _share_on(grid: Grid, scan: Volume) -> float:
+    return float(coverage(grid, scan.grid)[scan.voxels > scan.voxels.mean()].mean())
 
 
 def _movement(scan: Volume, reference: Volume) -> Array:

@@ -2,7 +2,7 @@
 
 - Finished work is kept while its inputs and settings are the same.
 - A changed input is done again. Its old outputs go only if they are still as they were written.
-- Other settings, or a file that the loop did not write, need `overwrite`.
+- Other settings, or a file that is not as the loop wrote it, need `overwrite`.
 - A task that fails is reported, and the rest go on.
 - Jobs share a cohort by claiming the task that each is working on.
 """
@@ -13,7 +13,6 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -120,23 +119,17 @@ def run_tasks(
     loop.declare(settings, list(reports))
     outcomes = []
     for task in tasks:
-        outcomes.append(outcome := loop.attempt(task))
-        if outcome.status == "failed":
-            logger.error("%s: %s", outcome.name, outcome.reason)
-        elif outcome.status == "skipped":
-            logger.info("Left out %s: %s", outcome.name, outcome.reason)
+        outcomes.append(loop.attempt(task))
         if progress:
-            progress(len(outcomes), len(tasks), outcome)
+            progress(len(outcomes), len(tasks), outcomes[-1])
     leftovers = loop.leftovers(tasks)
     if leftovers:
         logger.warning("Left from an earlier run, and no part of this: %s.", ", ".join(leftovers))
     reported = None
     # Looking again after writing keeps a slow job from hiding what another has just reported.
-    while reported != (outcomes := list(map(loop.latest, tasks, outcomes))):
-        reported = outcomes
-        with atomic.together():
-            for name, render in reports.items():
-                write_text(Path(folder, name), render(Summary(tuple(outcomes), leftovers)))
+    while reported != (outcomes := list(map(loop.again_if_busy, tasks, outcomes))):
+        reported, summary = outcomes, Summary(tuple(outcomes), leftovers)
+        loop.records.put_reports({name: render(summary) for name, render in reports.items()})
     return Summary(tuple(outcomes), leftovers)
 
 
@@ -150,56 +143,58 @@ class _Loop:
         """Makes these the folder's settings, unless that would mix or replace other results."""
         folder, file = self.records.folder, self.records.place / "settings"
         with atomic.explaining_write_errors(folder):
-            # Looked for first, since a job that starts with this one declares before it reports.
-            taken = [name for name in reports if (folder / name).exists()]
-            earlier = None
-            with suppress(FileNotFoundError, ValueError):
-                earlier = json.loads(file.read_bytes())
-            if earlier == settings:
-                return
-            if earlier is None and taken and not self.overwrite:
-                atomic.refuse_existing(folder / taken[0])
-            if earlier and not self.overwrite and (taken or self.leftovers([])):
-                changed = [
-                    key for key in earlier | settings if earlier.get(key) != settings.get(key)
-                ]
-                raise LowFieldError(
-                    f"{folder} holds results made with other settings ({', '.join(changed)}). "
-                    "Choose another folder, or pass --overwrite to redo them all."
-                )
-            write_text(file, json.dumps(settings))
+            taken = [folder / name for name in reports if (folder / name).exists()]
+            earlier = json.loads(file.read_bytes()) if file.exists() else {}
+            if not self.overwrite:
+                self._check_is_free(taken, earlier, settings)
+            if earlier != settings:
+                write_text(file, json.dumps(settings))
 
     def attempt(self, task: Task) -> Outcome:
         token = running_task.set(task.name)
         try:
             return self._claim_and_do(task)
         except Skipped as error:
-            return Outcome(task.name, "skipped", str(error))
+            outcome = Outcome(task.name, "skipped", str(error))
         except Exception as error:
-            reason, record = _one_line(error), self.records.get(task.name)
+            record = self.records.get(task.name)
+            is_stale = self._present(record) and not self._is_current(task, record)
+            warning = " The output that is there is out of date." if is_stale else ""
+            outcome = Outcome(task.name, "failed", _one_line(error) + warning)
         finally:
             running_task.reset(token)
-        if record.inputs and self._present(record) and not self._is_current(task, record):
-            reason += " The output that is there is out of date."
-        # For the reports of other jobs. A full disk, say, must not hide the reason from this one.
-        with suppress(LowFieldError):
-            self.records.put(replace(record, failure=reason))
-        return Outcome(task.name, "failed", reason)
-
-    def latest(self, task: Task, outcome: Outcome) -> Outcome:
-        """What has since become of a task that another job had taken."""
-        if outcome.status == "busy":
-            record = self.records.get(task.name)
-            if record.failure:
-                return Outcome(task.name, "failed", record.failure)
-            if self._is_current(task, record):
-                return Outcome(task.name, "kept", result=record.result)
+        if outcome.status == "failed":
+            logger.error("%s: %s", task.name, outcome.reason)
+        else:
+            logger.info("Left out %s: %s", task.name, outcome.reason)
         return outcome
+
+    def again_if_busy(self, task: Task, outcome: Outcome) -> Outcome:
+        return self.attempt(task) if outcome.status == "busy" else outcome
 
     def leftovers(self, tasks: Sequence[Task]) -> tuple[str, ...]:
         names = {task.name for task in tasks}
         others = (record for record in self.records if record.name not in names)
         return tuple(sorted(record.name for record in others if self._present(record)))
+
+    def _check_is_free(
+        self, reports: Sequence[Path], earlier: Mapping[str, Any], settings: Mapping[str, Any]
+    ) -> None:
+        for report in reports:
+            if not self.records.is_own_report(report):
+                raise LowFieldError(
+                    f"{report} already exists, and is not as a run here left it. "
+                    "Move it away, or pass --overwrite."
+                )
+        changed = [key for key in {**earlier, **settings} if earlier.get(key) != settings.get(key)]
+        # The results of tasks without outputs are in the reports.
+        if changed and any(
+            self._present(each) if each.outputs else reports for each in self.records
+        ):
+            raise LowFieldError(
+                f"{self.records.folder} holds results made with other settings "
+                f"({', '.join(changed)}). Choose another folder, or pass --overwrite to redo them."
+            )
 
     def _claim_and_do(self, task: Task) -> Outcome:
         record = self.records.get(task.name)
@@ -228,8 +223,6 @@ class _Loop:
                 self._check_is_replaceable(path, task, earlier)
             atomic.remove_leftovers(Path(path))
         atomic.remove_leftovers(self.records.file_of(task.name))
-        if earlier.failure:
-            self.records.put(replace(earlier, failure=""))
         outputs = earlier.outputs if self._is_current(task, earlier) else {}
         paths = {self.records.relative(path): Path(path) for path in due}
         record = Record(task.name, self.settings, self._origin(task), checksum(task.inputs))

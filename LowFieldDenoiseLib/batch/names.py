@@ -23,11 +23,14 @@ _CONTRASTS = {
 _PLANE = r"(?:acq-)?(?:axial|axi?|transverse|transversal|tra|coronal|cor|sagittal|sag)"
 _REPEAT = r"(?:run|rep|repeat)[-_ ]?\d+"
 _VISIT = (
-    r"(?:ses|session|visit|tp|timepoint|day|week|month|year)[-_ ]?\d+|(?:ses|acq|desc)-[a-z0-9]+"
+    r"(?:ses|session|visit|tp|timepoint|day|week|month|year)[-_ ]?\d+|ses-[a-z0-9]+"
     r"|baseline|follow[-_ ]?up|retest|pre|post|\d{4}-\d\d-\d\d"
 )
 _SCANNER = r"(?:\d+m|[137]|1[.p]5)t(?:ref)?|(?:low|high)(?:[-_ ]?field)?|swoop|hyperfine"
-_GENERIC = r"anat|scan|images?|mri|head|brain|raw|ref|references?|clean|denoised|iso|isotropic"
+_GENERIC = (
+    r"(?:acq|desc)-[a-z0-9]+|anat|scan|images?|mri|head|brain|raw|ref|references?|clean|denoised"
+    r"|iso|isotropic|(?:brain|head)?masks?"
+)
 _SEPARATOR = r"[-_ .,()]"
 
 
@@ -39,6 +42,7 @@ _CONTRAST = "|".join(f"(?P<{name}>{spelling})" for name, spelling in _CONTRASTS.
 _CONTRAST_WORD = _whole_words(rf"(?:{_PLANE})?(?:{_CONTRAST})(?:{_PLANE})?")
 _VIEW_WORD = _whole_words(f"{_PLANE}|{_REPEAT}")
 _OCCASION_WORD = _whole_words(f"{_VISIT}|{_SCANNER}|{_GENERIC}")
+_VISIT_WORD = _whole_words(_VISIT)
 _AGENT_WORD = _whole_words(r"gd|gad|gado|gadolinium|ce|post|contrast|c\+|\+ ?c")
 _COMPUTED_WORD = _whole_words(r"map|adc|mip|sub|subtraction|phase|mask|seg")
 
@@ -81,6 +85,10 @@ def subject_in(name: str) -> str:
     """What all of a person's scans share. Empty if the name only describes a scan."""
     parts = _without(_OCCASION_WORD, session_in(name)).split("/")
     return "/".join(dict.fromkeys(parts))
+
+
+def visit_in(name: str) -> set[str]:
+    return set(_VISIT_WORD.findall(name.casefold()))
 
 
 def words_in(name: str) -> set[str]:

@@ -80,7 +80,7 @@ class Writer:
         self._inputs = io.Inputs([*(scan.source for scan in scans), *other_inputs])
         self._input_sidecars = {_real(file) for scan in scans for file in scan.sidecars}
         images = [Path(path) for job in jobs for path in job.outputs.values()]
-        images += [scan.source.path for scan in scans]
+        images += [*(scan.source.path for scan in scans), *map(Path, other_inputs)]
         self._namesakes = Counter(_real(_short_sidecar(image)) for image in set(images))
         self.command, self.settings = command, settings
 
@@ -110,17 +110,14 @@ class Writer:
                 if (volume := made.volumes[role]) is None:
                     continue
                 record = {**made_by, "output": role, "fallback": made.fallback}
+                if path in due:
+                    short = {"sources": checksums, "Description": volume.metadata.get("processing")}
+                    metadata = {**volume.metadata, "provenance": record | short}
+                    io.write(replace(volume, metadata=metadata), path, overwrite=overwrite)
                 if (sidecar := self._sidecar_of(path)) and sidecar in due:
                     whole = {"file": Path(path).name, **record, "sources": sources, **made.account}
                     fields = _sidecar_fields(job.scans, made.fallback) | {PRODUCT: whole}
                     write_json(sidecar, fields)
-                if path in due:
-                    record |= {
-                        "sources": checksums,
-                        "Description": volume.metadata.get("processing"),
-                    }
-                    metadata = {**volume.metadata, "provenance": record}
-                    io.write(replace(volume, metadata=metadata), path, overwrite=overwrite)
         for role, path in job.outputs.items():
             if made.volumes[role] is None and overwrite:
                 _remove(each for each in (path, self._sidecar_of(path)) if each and each in due)

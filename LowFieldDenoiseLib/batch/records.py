@@ -5,13 +5,13 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..io.atomic import AnyPath, atomic_file, real_path
+from ..io.atomic import AnyPath, atomic_file, real_path, together
 
 _FOLDER = ".lowfielddenoise"
 
@@ -21,7 +21,6 @@ class Record:
     """One task. `origin` tells where its inputs lay, and `inputs` what they held.
 
     `outputs` gives each output's checksum: None while it is put in place, empty if left out.
-    `failure` is why the latest attempt failed; the rest describes the last one that did not.
     """
 
     name: str
@@ -31,7 +30,6 @@ class Record:
     outputs: dict[str, str | None] = field(default_factory=dict)
     result: Any = None
     is_finished: bool = False
-    failure: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,6 +54,17 @@ class Records:
 
     def put(self, record: Record) -> None:
         write_text(self.file_of(record.name), json.dumps(asdict(record)))
+
+    def put_reports(self, texts: Mapping[str, str]) -> None:
+        """Each leaves a mark named after its content, which no other job's report can undo."""
+        with together():
+            for name, text in texts.items():
+                mark = hashlib.sha256(text.encode(errors="replace")).hexdigest()
+                write_text(self.place / f"{mark}.report", "")
+                write_text(self.folder / name, text)
+
+    def is_own_report(self, file: Path) -> bool:
+        return (self.place / f"{checksum([file])}.report").exists()
 
     def relative(self, path: AnyPath) -> str:
         """From the folder, so that a study may be moved whole. Another drive has no such path."""

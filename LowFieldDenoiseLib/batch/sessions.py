@@ -114,9 +114,11 @@ def counterpart(scan: Scan, candidates: Sequence[Scan]) -> Scan:
         or [each for each in fitting if each.contrast and stem.startswith(f"{each.stem}_")]
     )
 
-    def likeness(other: Scan) -> tuple[bool, int]:
-        return other.contrast == scan.contrast, len(
-            names.words_in(other.stem) & names.words_in(stem)
+    def likeness(other: Scan) -> tuple[bool, bool, int]:
+        return (
+            other.contrast == scan.contrast,
+            names.visit_in(other.stem) == names.visit_in(stem),
+            len(names.words_in(other.stem) & names.words_in(stem)),
         )
 
     best = [each for each in matches if likeness(each) == max(map(likeness, matches))]

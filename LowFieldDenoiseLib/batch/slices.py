@@ -20,6 +20,10 @@ TILE_PIXELS = 176
 # about 0.7 below the crown, and the backs of their sockets 0.45 behind the tip of the nose.
 _CROWN_TO_BROW = 0.52
 _FACE_DEPTH = 0.52
+# A slab this thin holds no profile, so only its eyes and nose need hiding.
+_THICKEST_SLAB = 0.2
+_NOSE_HALF_WIDTH = 0.15
+_EYE_DEPTH = 0.18
 _CROWN_TO_VENTRICLES = 0.45
 # A wider top is a cut, or a neck if the header is upside down: the face may be at any height.
 _WIDEST_CROWN = 0.62
@@ -39,6 +43,7 @@ class _Head:
     middle: Array
     brow: float
     nose: float
+    behind_face: float
 
     @classmethod
     def of(cls, upright: Volume) -> _Head:
@@ -55,7 +60,12 @@ class _Head:
         if widths[-1] > _WIDEST_CROWN * width:
             level, brow = (z.min() + z.max()) / 2, np.inf
         middle = np.array([np.median(x), (y.min() + y.max()) / 2, level])
-        return cls(width, middle, brow, y.max() + _COARSE_MM)
+        nose = y.max() + _COARSE_MM
+        behind_face = nose - _FACE_DEPTH * width
+        if np.ptp(z) < _THICKEST_SLAB * width:
+            beside_nose = abs(x - middle[0]) > _NOSE_HALF_WIDTH * width
+            behind_face = y[beside_nose].max(initial=0) - _EYE_DEPTH * width
+        return cls(width, middle, brow, nose, behind_face)
 
     def slices_mm(self, upright: Volume) -> Array:
         """Where the sagittal, coronal and axial slices lie."""
@@ -67,7 +77,7 @@ class _Head:
         return np.asarray(np.clip(levels, 0, upright.grid.extent_mm - upright.spacing_mm))
 
     def is_face(self, forwards_mm: Array, up_mm: Array) -> Array:
-        is_in_front = forwards_mm > self.nose - _FACE_DEPTH * self.width
+        is_in_front = forwards_mm > self.behind_face
         return np.asarray(is_in_front & (up_mm < self.brow))
 
 
@@ -112,6 +122,7 @@ def _plane(head: _Head, axis: int, level: float) -> Array:
 def _tile(brightness: Array, sides: Sequence[str]) -> Array:
     tile = Image.fromarray(np.uint8(255 * np.clip(brightness, 0, 1)))
     draw, font = ImageDraw.Draw(tile), ImageFont.load_default()
-    for letter, left in zip(sides, (3, TILE_PIXELS - 11), strict=True):
+    for letter, left in zip(sides, (6, TILE_PIXELS - 13), strict=True):
         draw.text((left, 2), letter, fill=255, font=font)
+    draw.line([(0, 0), (0, TILE_PIXELS)], fill=128)
     return np.asarray(tile)

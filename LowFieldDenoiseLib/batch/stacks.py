@@ -93,15 +93,18 @@ def _same_contrast(one: Scan, other: Scan) -> bool:
         return bool(one.contrast) or same_protocol
     first, second = (bids.entities_of(scan.source.stem) for scan in (one, other))
     differing = {key for key in first | second if first.get(key) != second.get(key)}
-    protocols = {names.without_plane(each.get("acq", "")) for each in (first, second)}
     return (
         bool(one.contrast)
         and differing.issubset(_VIEW_ENTITIES)
-        and (len(protocols) == 1 or is_timed)
+        and (_acquisition_label(one) == _acquisition_label(other) or is_timed)
         # A copy in another format is not another measurement.
         and one.source.path.with_name(one.source.stem)
         != other.source.path.with_name(other.source.stem)
     )
+
+
+def _acquisition_label(scan: Scan) -> str:
+    return names.without_plane(bids.entities_of(scan.source.stem).get("acq", ""))
 
 
 def _protocol(scan: Scan) -> Mapping[str, float]:
@@ -134,14 +137,15 @@ def _view(scan: Scan) -> tuple[float, bool]:
 
 
 def _shared_name(scans: Sequence[Scan]) -> str:
-    """The first scan's name, less what tells it from the others."""
+    """Without planes or repeats, so that a result keeps its name when a scan is added."""
     stem, extension = split_extension(scans[0].name)
-    if len(scans) == 1:
+    if not scans[0].contrast:
         return scans[0].name
-    first, *others = (bids.entities_of(scan.source.stem) for scan in scans)
-    if not first:
+    if not (entities := bids.entities_of(scans[0].source.stem)):
         return (names.without_view(stem) or stem) + extension
-    shared = {
-        key: first[key] for key in first if all(each.get(key) == first[key] for each in others)
+    protocols = {_acquisition_label(scan) for scan in scans}
+    views = dict.fromkeys(_VIEW_ENTITIES, "") | {
+        "acq": min(protocols) if len(protocols) == 1 else ""
     }
+    shared = {key: label for key, label in (entities | views).items() if label}
     return f"{PurePosixPath(stem).with_name(bids.name_of(shared, bids.suffix_of(stem)))}{extension}"

@@ -115,6 +115,12 @@ def test_the_image_that_gives_the_grid_is_never_replaced(capsys):
     assert like.read_bytes() == before
 
 
+def test_a_grid_that_cuts_off_much_of_a_scan_is_remarked_on():
+    save_nifti(Path("slab.nii"), head(SHAPE)[..., :8], HEAD_IJK_TO_RAS)
+    assert run("denoise cohort out --like slab.nii") == 0
+    assert "% of the scan's tissue" in rows("out")["ann.nii"]["notes"]
+
+
 def test_earlier_outputs_inside_a_cohort_are_not_taken_for_scans():
     save_series(Path("cohort/series"), head(SHAPE), HEAD_IJK_TO_RAS)
     assert run("denoise cohort cohort/dae --removed cohort/removed") == 0

@@ -95,16 +95,16 @@ def test_a_bids_session_gives_one_volume_for_each_contrast_on_one_grid(scans, tr
     assert run("denoise bids out --sessions") == 1
     files = sorted(Path("out").rglob("*.nii"))
     assert [file.name for file in files] == [
-        "sub-1_ses-a_acq-axi_desc-denoised_T2w.nii",
         "sub-1_ses-a_desc-denoised_T1w.nii",
-        "sub-1_ses-b_acq-cor_desc-denoised_T1w.nii",
+        "sub-1_ses-a_desc-denoised_T2w.nii",
+        "sub-1_ses-b_desc-denoised_T1w.nii",
     ]
-    assert [len(sidecar(file.with_suffix(".json"))["sources"]) for file in files] == [1, 3, 1]
-    t2, t1 = map(lfd.read, files[:2])
+    assert [len(sidecar(file.with_suffix(".json"))["sources"]) for file in files] == [3, 1, 1]
+    t1, t2 = map(lfd.read, files[:2])
     assert t2.grid.matches(t1.grid) and t1.grid.matches(truth.grid)
     inside = truth.voxels > 0.25 * truth.voxels.max()
     assert np.corrcoef(t1.voxels[inside], t2.voxels[inside])[0, 1] < -0.6
-    moved = sidecar(files[0].with_suffix(".json"))["alignment"]
+    moved = sidecar(files[1].with_suffix(".json"))["alignment"]
     np.testing.assert_allclose(moved["rotation_degrees"], [-4, 3, -5], atol=0.7)
 
 

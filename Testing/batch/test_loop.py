@@ -92,10 +92,17 @@ def test_foreign_and_edited_files_are_replaced_only_by_overwriting(folders):
     assert statuses(shout(inputs, out, overwrite=True)) == ["written"] * 3
 
 
-def test_a_foreign_report_is_not_replaced(folders):
-    write_text(folders[1] / "report", "mine")
-    assert "already exists" in refusal(shout, *folders)
-    assert [file.name for file in folders[1].iterdir()] == ["report"]
+def test_a_foreign_or_annotated_report_is_replaced_only_by_overwriting(folders):
+    for _ in range(2):
+        write_text(folders[1] / "report", "mine")
+        assert "already exists" in refusal(shout, *folders)
+        assert (folders[1] / "report").read_text() == "mine"
+        shout(*folders, overwrite=True)
+
+
+def test_a_run_in_which_everything_failed_does_not_fix_the_folder_s_settings(folders):
+    assert len(shout(*folders, {"size": 0}, during=lambda name: 1 / 0).failed) == 3
+    assert not shout(*folders, {"size": 1}).failed
 
 
 def test_another_cohort_with_the_same_names_does_not_replace_the_first(folders, tmp_path):

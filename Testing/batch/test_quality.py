@@ -23,7 +23,7 @@ def done(name, snr=15.0, contrast="T2w", fallback=None, **second_scan):
         scans=scans,
         notes=(),
     )
-    details = {"contrast": contrast, "remark": "", "objective": "paired", "spacing_mm": [1, 1, 1]}
+    details = {"contrast": contrast, "remarks": [], "objective": "paired", "spacing_mm": [1, 1, 1]}
     return Outcome(name, "kept", result={"findings": asdict(findings), "picture": "", **details})
 
 

@@ -61,17 +61,17 @@ def test_people_s_folders_can_be_named_one_by_one(tmp_path):
 @pytest.mark.parametrize(
     ("names", "sessions"),
     [
-        ("ann_T2w_axial ann_T2w_coronal ann_T1w_axial", [{"ann_T1w_axial": 1, "ann_T2w": 2}]),
+        ("ann_T2w_axial ann_T2w_coronal ann_T1w_axial", [{"ann_T1w": 1, "ann_T2w": 2}]),
         ("ann/axial/T2 ann/sagittal/T2 ann/T2_FLAIR", [{"ann/T2_FLAIR": 1, "ann/T2": 2}]),
         ("ann/T2/axial ann/T2/coronal ann/T2/run-2", [{"ann/T2": 3}]),
         ("ann_axial ann_coronal", [{"ann_axial": 1, "ann_coronal": 1}]),
         ("ann_T1_T2_ax ann_T1_T2_cor", [{"ann_T1_T2_ax": 1, "ann_T1_T2_cor": 1}]),
         ("PD/ann_ax PD/ann_cor", [{"PD/ann_ax": 1, "PD/ann_cor": 1}]),
-        ("ann_ses1_T2_ax ann_ses2_T2_cor", [{"ann_ses1_T2_ax": 1}, {"ann_ses2_T2_cor": 1}]),
-        ("ann_3T_T2_ax ann_64mT_T2_cor", [{"ann_3T_T2_ax": 1}, {"ann_64mT_T2_cor": 1}]),
+        ("ann_ses1_T2_ax ann_ses2_T2_cor", [{"ann_ses1_T2": 1}, {"ann_ses2_T2": 1}]),
+        ("ann_3T_T2_ax ann_64mT_T2_cor", [{"ann_3T_T2": 1}, {"ann_64mT_T2": 1}]),
         (
             "sub-1_ses-a_acq-axi_T2w sub-1_ses-a_acq-cor_run-2_T2w sub-1_ses-b_acq-sag_T2w",
-            [{"sub-1_ses-a_T2w": 2}, {"sub-1_ses-b_acq-sag_T2w": 1}],
+            [{"sub-1_ses-a_T2w": 2}, {"sub-1_ses-b_T2w": 1}],
         ),
         (
             "sub-1_T1w sub-1_acq-highres_T1w sub-1_ce-gd_T1w",
@@ -141,6 +141,12 @@ def test_dicom_goes_by_patient_study_and_protocol_and_not_by_folder(tmp_path):
         ("ann_55mT_T2w_axial", "ann_3T_T1w ann_3T_T2w bob_3T_T2w", "ann_3T_T2w"),
         ("sub-1_run-2_desc-denoised_T1w", "sub-1_run-1_T1w sub-1_run-2_T1w", "sub-1_run-2_T1w"),
         ("sub-1_ses-b_acq-axi_T1w", "sub-1_ses-a_T1w sub-1_ses-b_T1w", "sub-1_ses-b_T1w"),
+        (
+            "sub-1_ses-b_acq-x_run-1_T1w",
+            "sub-1_ses-a_acq-x_run-1_T1w sub-1_ses-b_T1w",
+            "sub-1_ses-b_T1w",
+        ),
+        ("ann_T1w", "ann_brain_mask bob_brain_mask", "ann_brain_mask"),
         ("ann_T1w_bm4d", "ann_T1w bob_T1w", "ann_T1w"),
         ("ann_T2w", "ann_T1w bob_T2w", None),
         ("ann", "ann_T1w ann_T2w", None),

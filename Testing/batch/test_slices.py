@@ -27,10 +27,17 @@ def test_the_eyes_and_nose_are_blanked_and_most_of_the_head_is_not(voxel_mm, sli
         assert (head & ~blanked).take(index, axis).sum() > 0.5 * head.take(index, axis).sum() > 0
 
 
+def test_a_thin_slab_hides_its_eyes_and_keeps_most_of_its_front():
+    eyes, head = (mask[..., 50:58] for mask in (EYES, NOSE | EYES | CRANIUM))
+    _, blanked = faceless_slices(lfd.Volume(head, np.diag([2, 2, 2, 1])))
+    assert blanked[eyes].mean() > 0.9
+    assert blanked[head].mean() < 0.2
+
+
 def test_the_patient_s_right_is_on_the_left_whatever_the_axis_order():
     upright = lfd.Volume(CRANIUM * (1.0 + (X > 0)), np.diag([2, 2, 2, 1]))
     stored = AxisOrder((2, 0, 1), (False, True, True)).of_volume(upright)
     picture = np.asarray(Image.open(io.BytesIO(three_planes(stored, upright))))
     for tile in np.split(picture, 6, axis=1)[:4]:
-        left, right = np.split(tile[TILE_PIXELS // 2], 2)
+        left, right = np.split(tile[TILE_PIXELS // 2, 4:-4], 2)
         assert left.mean() == pytest.approx(2 * right.mean(), rel=0.1)

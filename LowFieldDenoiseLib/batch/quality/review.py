@@ -38,7 +38,7 @@ class Result:
 
     findings: Findings
     contrast: str | None
-    remark: str
+    remarks: Sequence[str]
     picture: bytes
     objective: str
     spacing_mm: Sequence[float]
@@ -123,7 +123,7 @@ def _judge(review: Review, result: Result) -> None:
             note for note in findings.notes if findings.fallback in note
         ] or [findings.fallback]
     review.reasons[Verdict.SCAN_PROBLEM] = [each.problem for each in findings.scans if each.problem]
-    review.reasons[Verdict.NOTED] = list(filter(None, [*findings.notes, result.remark]))
+    review.reasons[Verdict.NOTED] = [*findings.notes, *result.remarks]
 
 
 def _mark_outliers(alike: Sequence[tuple[Review, Result]]) -> None:
