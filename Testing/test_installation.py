@@ -34,5 +34,7 @@ def test_the_wheel_alone_runs_the_demo_with_no_pytorch(tmp_path):
     assert demo.returncode == 0, demo.stderr
     before, after = map(float, re.findall(r"PSNR (\S+) dB", demo.stdout))
     assert after > before + 3
-    assert len(list((tmp_path / "lowfield-demo").iterdir())) == 5
+    axial, fused = map(float, re.findall(r"(\S+) dB (?:from|fused)", demo.stdout))
+    assert fused > axial + 3
+    assert len(list((tmp_path / "lowfield-demo").rglob("*.*"))) == 10
     assert (installed / "LowFieldDenoiseLib" / "sample_data" / "COPYRIGHT.txt").exists()

@@ -15,10 +15,15 @@ def add_arguments(command: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from ..demo import FIGURE_FILE, run_demo
+    from ..demo import FIGURE_FILE, SESSION_FIGURE_FILE, run_demo
 
     names = (Path("lowfield-demo" + (f"-{number}" if number > 1 else "")) for number in count(1))
     folder = Path(options.folder or next(n for n in names if options.overwrite or not n.exists()))
-    before, after = run_demo(folder, overwrite=options.overwrite)
-    print(f"Low field: {before.summary}\nDenoised:  {after.summary}")
+    scores = run_demo(folder, overwrite=options.overwrite)
+    print(f"Low field: {scores.low_field.summary}\nDenoised:  {scores.denoised.summary}")
     print(f"Picture:   {folder / FIGURE_FILE}")
+    print(
+        f"Session:   {scores.axial.psnr:.2f} dB from 5 mm axial slices, "
+        f"{scores.fused.psnr:.2f} dB fused with coronal and sagittal ones"
+    )
+    print(f"           {folder / SESSION_FIGURE_FILE}")
