@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .errors import LowFieldError
+from .head import bounding_box
 from .resampling import apply_matrices, cosine_basis, voxel_centres
 from .volume import Array, AxisOrder, Grid, Volume
 
@@ -26,7 +27,7 @@ _LEAST_UNEXPLAINED = 0.01
 _UNMISTAKABLE = 0.9
 _MOST_STEPS = 30
 # Two people's heads reach about 0.25, and one head in two contrasts 0.7 or more.
-CHANCE_SIMILARITY = 0.3
+_CHANCE_SIMILARITY = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +46,11 @@ class Registration:
 
 def register(moving: Volume, fixed: Volume) -> Registration:
     """Finds turns of 20 degrees or more, and any shift. Unrelated images get a low similarity."""
+    moving, fixed = _unpadded(moving), _unpadded(fixed)
     if moving.grid.extent_mm.prod() < 0.8 * fixed.grid.extent_mm.prod():
         # Blocks are cut from the scan that covers less, so that most of them have a partner.
         reverse = register(fixed, moving)
         return Registration(np.linalg.inv(reverse.moving_to_fixed), reverse.similarity)
-    moving, fixed = (AxisOrder.to_ras(scan.grid).of_volume(scan) for scan in (moving, fixed))
     finest_mm = common_blur_mm([moving.grid, fixed.grid])
     coarse, middle, fine = (
         _Level(moving, fixed, factor * finest_mm, count) for factor, count in _LEVELS
@@ -66,7 +67,7 @@ def register(moving: Volume, fixed: Volume) -> Registration:
 def rigidly_aligned(image: Volume, reference: Volume) -> Volume:
     """The same voxels, moved in patient space onto the reference's anatomy."""
     found = register(image, reference)
-    if found.similarity < CHANCE_SIMILARITY:
+    if found.similarity < _CHANCE_SIMILARITY:
         raise LowFieldError("The images could not be aligned. Check that they show the same head.")
     return found.applied_to(image)
 
@@ -213,6 +214,12 @@ class _Level:
         compared = correlation[inside > 0.5] ** 2
         similarity = float(np.median(compared)) if compared.size else 0.0
         return _Fit(fixed_to_moving, float(-inside @ np.log(unexplained)), similarity)
+
+
+def _unpadded(scan: Volume) -> Volume:
+    """In RAS order, without blank borders, whose edge would outweigh any anatomy."""
+    upright = AxisOrder.to_ras(scan.grid).of_volume(scan)
+    return upright.cropped(bounding_box(upright.voxels != 0)) if scan.voxels.any() else upright
 
 
 def _textured_blocks(voxels: Array, most_blocks: int) -> Array:

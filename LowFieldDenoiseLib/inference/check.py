@@ -59,11 +59,11 @@ def _misfits(restored: Array, prepared: Prepared) -> dict[str, Array]:
         lost, residual = moments(scan - operator.forward(restored))
         # What the network's input already fails to explain is not the network's doing: the slice
         # profile is a guess, and a session's scans never quite agree.
-        offset, unexplained = moments(scan - operator.forward(given))
+        offset, unexplained = moments(scan - operator.forward(given.clip(min(scan.min(), 0))))
         # Noise lifts a magnitude image, most where it is dark, and denoising leaves that lift.
         floor = 2 * max(float(noise[0]), _air_level(scan, levels.outline))
         lift = level - np.sqrt(np.maximum(level**2 - floor**2, 0))
-        allowed = _SLACK + 0.05 * abs(level) + 0.4 * detail + abs(offset)
+        allowed = _SLACK + 0.05 * abs(level) + 0.4 * detail + 1.25 * abs(offset)
         given_detail, result_detail = (moments(v, prepared.grid)[1] for v in (given, restored))
         return {
             "is darker than the scan in places": lost / (allowed + lift),

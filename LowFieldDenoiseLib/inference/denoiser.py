@@ -21,7 +21,7 @@ from ..resampling import average_resize, overlap, resample
 from ..volume import Array, AxisOrder, Grid, Volume
 from .check import check
 from .findings import Findings
-from .preparation import output_grid, prepare
+from .preparation import as_one_scan, output_grid, prepare
 from .restoration import Restoration, processed
 from .screening import beyond_training, check_is_mri
 from .session import align_session
@@ -78,13 +78,17 @@ class Denoiser:
         aligned = align_session(calm)
         measurements = [scan.measurement for scan in aligned if scan.measurement]
         prepared = prepare(measurements, resolution_mm=resolution_mm)
-        voxels, error = self._run(
-            prepared.given, lambda fraction: report(0.1 + 0.85 * fraction, "Denoising")
-        )
+        given, notes = prepared.given, [*beyond_training(prepared, self.model)]
+        if len(measurements) > 1 and not self.model.description.trained_ranges.sessions:
+            given = as_one_scan(prepared, measurements)
+            notes.append(
+                f"{self.model.name} was not trained on sessions, so the scans were fused first and "
+                "denoised as one. Its uncertainty does not show which scans reached each place."
+            )
+        voxels, error = self._run(given, lambda done: report(0.1 + 0.85 * done, "Denoising"))
         brightness, darkest = np.float32(prepared.levels.brightness), min(calm[0].voxels.min(), 0)
         np.maximum(voxels, darkest / brightness, out=voxels)
         verdict = check(voxels, error, prepared)
-        notes = [*beyond_training(prepared, self.model)]
         notes += [scan.findings.problem for scan in aligned if scan.findings.problem]
         fallback = verdict.fault and f"The result of {self.model.name} {verdict.fault}."
         processing = f"LowFieldDenoise {__version__} {self.model.name} {self.model.sha256[:12]}"

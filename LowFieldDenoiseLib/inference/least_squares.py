@@ -14,7 +14,10 @@ from ..volume import Array, AxisOrder, Grid, Volume
 
 # The penalty on gradients only steadies the solution: removing noise is the network's job.
 _SMOOTHNESS_MM2 = 0.2
-_STEPS = 3
+# Three steps settle a usual session. One whose first scan has gaps or ghosts starts further off,
+# and goes on until a step changes the image by less than this share.
+_LEAST_STEPS, _MOST_STEPS = 3, 10
+_SETTLED = 0.015
 # A little finer than the finest scan, since a tilt turns its detail onto other axes.
 _OVERSAMPLING = 1.08
 
@@ -50,7 +53,7 @@ def _solve(measurements: Sequence[Measurement], grid: Grid, first: Array) -> Arr
     scans, so as the preconditioner it leaves few steps to take.
     """
     operators = [Operator(grid, each.volume.grid) for each in measurements]
-    unit = measurements[0].voxel_mm3 / np.max(measurements[0].weight) / grid.spacing_mm.prod()
+    unit = measurements[0].voxel_mm3 / grid.spacing_mm.prod()
     weights = [
         np.asarray(unit * each.weight * operator.inside, np.float32)
         for each, operator in zip(measurements, operators, strict=True)
@@ -76,7 +79,7 @@ def _solve(measurements: Sequence[Measurement], grid: Grid, first: Array) -> Arr
     series = apply_matrices(first, [basis @ sinc_matrix(old, new) for basis, old, new in sizes])
     residual = -slope(series, [each.volume.voxels for each in measurements])
     direction, previous = np.zeros_like(series), 1.0
-    for _ in range(_STEPS):
+    for step in range(1, _MOST_STEPS + 1):
         preconditioned = residual / diagonal
         energy = _dot(residual, preconditioned)
         direction, previous = preconditioned + energy / previous * direction, energy
@@ -84,6 +87,8 @@ def _solve(measurements: Sequence[Measurement], grid: Grid, first: Array) -> Arr
         length = energy / _dot(direction, change)
         series += length * direction
         residual -= length * change
+        if step >= _LEAST_STEPS and energy < _SETTLED**2 * _dot(series, diagonal * series):
+            break
     return apply_matrices(series, synthesis)
 
 

@@ -77,6 +77,29 @@ def prepare(
     return Prepared(given, grid, scan, levels, voxel_mm)
 
 
+def as_one_scan(prepared: Prepared, measurements: Sequence[Measurement]) -> NetworkInput:
+    """For a model that never met a session: a scan as fine on each axis as any that is not partial.
+
+    Told of the first scan's slices, it would sharpen what the others have already resolved.
+    """
+    given, grid = prepared.given, prepared.grid
+    cells, sizes = grid.resized((16, 16, 16)), [given.voxel_size]
+    for other in measurements[1:]:
+        scan = other.volume.grid
+        if np.mean(nearest(np.broadcast_to(other.weight, scan.shape), scan, cells) > 0) > 0.5:
+            turned = AxisOrder.between(scan, grid.ijk_to_ras).of_grid(scan)
+            sizes.append(turned.spacing_mm / grid.spacing_mm)
+    voxel_size = np.min(sizes, axis=0).clip(1).astype(np.float32)
+    has_slices = slice_axis(voxel_size) == 2
+    return replace(
+        given,
+        voxel_size=voxel_size,
+        slice_phase=given.slice_phase * has_slices,
+        coverage=no_coverage(grid.shape),
+        other_scans=np.zeros_like(given.other_scans),
+    )
+
+
 def _softness(scan: Volume) -> Array:
     """Each axis's want of fine detail, which shows the slices of a scan that was resampled."""
     bends = []
@@ -98,7 +121,7 @@ def _coverage(first: Measurement, others: Sequence[Measurement], grid: Grid) -> 
     total = np.zeros(coverage_shape(grid.shape), np.float32)
     for other in others:
         scan = other.volume.grid
-        density = other.weight / np.max(first.weight) * first.voxel_mm3 / other.voxel_mm3
+        density = other.weight * first.voxel_mm3 / other.voxel_mm3
         steps = np.linalg.solve(grid.ijk_to_ras, scan.ijk_to_ras)[:3, :3]
         sizes = np.linalg.norm(steps, axis=0)
         detail = (steps / sizes) ** 2 @ (_FINE_VOXEL / np.maximum(sizes, 1)) ** 2

@@ -9,7 +9,8 @@ from .views import DARK, Lattice, View
 
 # Shading may change over this distance, which is far more than any lesion or gyrus spans.
 _SHADING_MM = 60
-_STIFFNESS = 1e-4
+# A penalty on its slope, which keeps it level wherever the scans do not hold it.
+_STIFFNESS = 2e-3
 # A difference of this share of the head's brightness is more likely an artefact than shading.
 _OUTLIER = 0.08
 
@@ -17,7 +18,11 @@ _OUTLIER = 0.08
 def gain_matched(view: View, reference: View, lattice: Lattice) -> View:
     shared = lattice.shared(view, reference)
     own, wanted = (np.maximum(each.image[shared], 1e-3) for each in (view, reference))
-    gain = np.median((own / wanted)[own * wanted >= np.median(own * wanted)])
+    ratios = np.sort(np.log(own / wanted)[own * wanted >= np.median(own * wanted)])
+    # The middle of the densest quarter, since a ghost can brighten most of a head.
+    quarter = len(ratios) // 4
+    start = np.argmin(ratios[quarter:] - ratios[: len(ratios) - quarter])
+    gain = np.exp(ratios[start + quarter // 2])
     return view.divided(np.full_like(view.image, gain), shared)
 
 
@@ -32,7 +37,7 @@ def shading_matched(view: View, reference: View, lattice: Lattice) -> View:
     bases = [cosine_basis(size, count) for size, count in zip(shape, counts, strict=True)]
     products = [(basis[:, None] * basis).reshape(-1, basis.shape[1]) for basis in bases]
     waves = np.indices(counts).reshape(3, -1).T * _SHADING_MM / extent_mm
-    penalty = np.diag(_STIFFNESS * np.square(waves).sum(axis=1) ** 2 + 1e-9)
+    penalty = np.diag(_STIFFNESS * np.square(waves).sum(axis=1) + 1e-9)
     log_gain = np.zeros(shape, np.float32)
     for _ in range(4):
         matched = view.image * np.exp(-log_gain)

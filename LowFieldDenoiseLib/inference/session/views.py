@@ -17,6 +17,7 @@ from ..noise import measure
 _BRAIN_DEPTH_MM = 14
 # Air, bone and most ghosts lie below this share of the head's mean.
 DARK = 0.35
+_WHOLE = 0.97
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,9 @@ class Lattice:
         reach = (depth > 0).astype(np.float32)
         if (masked := masked_voxels(scan)).any():
             reach *= sampled(blurred(scan.with_voxels(~masked), self.blur_mm, own), places)
-        is_whole = (reach > 0.9) & (depth > min(self.blur_mm, scan.grid.extent_mm.min() / 4))
+            # The blur rings at the edge of a mask, in the image and in `reach` alike.
+            image /= np.maximum(reach, _WHOLE)
+        is_whole = (reach > _WHOLE) & (depth > min(self.blur_mm, scan.grid.extent_mm.min() / 4))
         levels = measure(scan)
         voxels_blurred = (2 * np.sqrt(np.pi) * self.blur_mm) ** 3 / scan.spacing_mm.prod()
         gain = np.full(self.grid.shape, levels.brightness, np.float32)
