@@ -143,6 +143,7 @@ class _Loop:
         """Makes these the folder's settings, unless that would mix or replace other results."""
         folder, file = self.records.folder, self.records.place / "settings"
         with atomic.explaining_write_errors(folder):
+            folder.mkdir(parents=True, exist_ok=True)
             taken = [folder / name for name in reports if (folder / name).exists()]
             earlier = json.loads(file.read_bytes()) if file.exists() else {}
             if not self.overwrite:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
+from typing import Any
 
 import numpy as np
 
@@ -109,11 +111,17 @@ def _acquisition_label(scan: Scan) -> str:
 
 def _protocol(scan: Scan) -> Mapping[str, float]:
     """The numbers that decide contrast, as far as they are stated, in their format's units."""
-    stated = {key: scan.acquisition.get(key) for key in (*_TIMINGS, "MagneticFieldStrength")}
+    stated: dict[str, Any] = {
+        key: scan.acquisition.get(key) for key in (*_TIMINGS, "MagneticFieldStrength")
+    }
     if series := scan.source.series:
         times_ms = series.repetition_ms, series.echo_ms, series.inversion_ms
         stated = dict(zip(_TIMINGS, times_ms, strict=True))
-    return {key: value for key, value in stated.items() if isinstance(value, int | float) and value}
+    numbers = {}
+    for key, value in stated.items():
+        with suppress(TypeError, ValueError):
+            numbers[key] = float(value)
+    return {key: number for key, number in numbers.items() if number > 0}
 
 
 def _widest_axial_first(session: Sequence[Scan]) -> list[Scan]:

@@ -89,7 +89,7 @@ def test_sidecars_keep_protocols_apart_and_their_names_distinct(tmp_path):
         ("axi", 0.18, 0.064),
         ("corFast", 0.22, 0.064),
         ("axi_run-2", 0.18, 3),
-        ("sag", 0.18, 3),
+        ("sag", 0.18, "3"),
     ):
         (file,) = save(tmp_path, f"sub-1_acq-{label}_T2w")
         fields = {"RepetitionTime": 2, "EchoTime": echo_s, "MagneticFieldStrength": field}
