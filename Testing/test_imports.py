@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,14 @@ import pytest
 import LowFieldDenoiseLib as lfd
 
 LIBRARY = Path(lfd.__file__).parent
+FLOORS = [
+    ["errors", "volume", "limits", "resampling", "head", "registration"],
+    ["io", "simulation", "models"],
+    ["inference"],
+    ["batch"],
+    ["evaluation", "training"],
+    ["demo", "cli", "__main__"],
+]
 
 
 def importers(*packages):
@@ -28,13 +37,47 @@ def test_the_library_never_imports_slicer_or_the_benchmarks_peers():
     assert not importers("slicer", "vtk", "qt", "ctk", "bm4d", "dipy", "ants")
 
 
-def test_only_networks_training_and_the_gpu_back_end_import_pytorch():
-    outside = {name for name in importers("torch") if not name.startswith(("networks", "training"))}
-    assert outside == {"inference/torch_backend.py", "inference/devices.py"}
+def test_only_the_models_and_training_import_pytorch():
+    assert {name.split("/")[0] for name in importers("torch")} == {"models", "training"}
 
 
-def test_only_training_imports_monai():
-    assert {name.split("/")[0] for name in importers("monai")} == {"training"}
+def test_only_training_and_conversion_to_its_tensor_import_monai():
+    assert {name.split("/")[0] for name in importers("monai")} == {"training", "volume.py"}
+
+
+def own_imports():
+    """For each module, the library's modules that it imports, lazily or not."""
+    files = {
+        ".".join(file.relative_to(LIBRARY).with_suffix("").parts): file
+        for file in LIBRARY.rglob("*.py")
+    }
+    graph = {}
+    for module, file in files.items():
+        found = graph[module.removesuffix(".__init__")] = set()
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                base = module.split(".")[: -node.level] + (node.module or "").split(".")
+                for alias in node.names:
+                    inner = ".".join(filter(None, [*base, alias.name]))
+                    is_module = inner in files or f"{inner}.__init__" in files
+                    found.add(inner if is_module else inner.rpartition(".")[0])
+    return graph
+
+
+def test_each_room_uses_only_those_before_it():
+    rooms = [room for floor in FLOORS for room in floor]
+    upwards = [
+        (module, imported)
+        for module, imports in own_imports().items()
+        for imported in imports - {""}
+        if module != "__init__"
+        and rooms.index(imported.split(".")[0]) > rooms.index(module.split(".")[0])
+    ]
+    assert upwards == []
+
+
+def test_no_modules_import_each_other():
+    TopologicalSorter(own_imports()).prepare()
 
 
 @pytest.mark.parametrize("module", ["LowFieldDenoiseLib", "LowFieldDenoiseLib.cli"])

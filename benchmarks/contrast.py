@@ -46,7 +46,7 @@ def simulated_slabs(scan: lfd.Volume, *, changes_contrast: bool) -> Slabs:
     crown = np.flatnonzero(brain_mask(scan, head_mask(scan.voxels)).any(axis=(0, 1)))[-1]
     slabs = {}
     for name, preset in WEIGHTINGS.items():
-        chosen = PRESETS[preset] if changes_contrast else replace(PRESETS[preset], sequence=None)
+        chosen = PRESETS[preset] if changes_contrast else replace(PRESETS[preset], contrast=None)
         low = lfd.simulate(scan, preset=chosen)
         top, bottom = (round((crown - mm) / low.spacing_mm[2]) for mm in _BELOW_CROWN_MM)
         slabs[name] = low.voxels[:, :, bottom:top]

@@ -19,10 +19,10 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.head import as_reference
-from LowFieldDenoiseLib.inference.preparation import NetworkInput
 from LowFieldDenoiseLib.models.backends.onnx_backend import onnx_backend
-from LowFieldDenoiseLib.models.backends.protocol import batch_of_one
+from LowFieldDenoiseLib.models.backends.torch_backend import as_tensors
 from LowFieldDenoiseLib.models.description import load_model, shipped_models
+from LowFieldDenoiseLib.models.inputs import NetworkInput
 from LowFieldDenoiseLib.models.networks import build_restorer
 from LowFieldDenoiseLib.resampling import resample
 from LowFieldDenoiseLib.training import TrainingProgress
@@ -51,12 +51,11 @@ def arithmetic(head: lfd.Volume) -> Rows:
     best = best_convolution_rate()
     yield "Best convolution rate", f"{best / 1e9:.0f} GFLOP/s"
     image = head.voxels[tuple(slice(size // 4 * 4) for size in head.voxels.shape)]
-    conditions, phase = np.array([0.1, 0.1, 1.5, 1.5, 1.5]), np.zeros((2, image.shape[2]))
-    given = NetworkInput(np.ascontiguousarray(image / image.mean()), conditions, phase)
+    given = NetworkInput.of_clean(np.ascontiguousarray(image / image.mean()))
     for model in map(load_model, shipped_models()):
-        network = build_restorer(model.kind, model.description["architecture"]).to("meta")
+        network = build_restorer(model.description.architecture).to("meta")
         with FlopCounterMode(display=False) as counter:
-            network(*(torch.from_numpy(array).to("meta") for array in batch_of_one(given)))
+            network(**as_tensors(given, "meta"))
         run = partial(onnx_backend(model).run, given, lambda _: None)
         rate = counter.get_total_flops() / best_seconds(run)
         yield f"The network's share of it, `{model.name}`", f"{rate / best:.0%}"

@@ -42,7 +42,9 @@ def departure_and_sharpening(result: Volume, scan: Volume) -> tuple[float, float
     result = AxisOrder.to_ras(result.grid).of_volume(result)
     ours, plain = result.voxels, resample(scan, result.grid).voxels
     head = head_mask(plain)
-    difference = ndimage.uniform_filter(ours - plain, np.rint((3, 3, 10) / result.spacing_mm).astype(int))
+    difference = ndimage.uniform_filter(
+        ours - plain, np.rint((3, 3, 10) / result.spacing_mm).astype(int)
+    )
     gradients = [_rms(np.gradient(voxels, axis=2)[head]) for voxels in (ours, plain)]
     return _rms(difference[head]) / float(plain[head].mean()), gradients[0] / gradients[1]
 

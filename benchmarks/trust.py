@@ -1,6 +1,6 @@
-"""Lesions, uncertainty, slice planes, clean scans and real 55 mT scans, with no settings given.
+"""Lesions, uncertainty, slice planes, clean scans and exported ones, with no settings given.
 
-python benchmarks/trust.py CORPUS [--model dae] [--only lesions real] [--picture FILE]
+python benchmarks/trust.py CORPUS [--model dae] [--only lesions exported]
 """
 
 from __future__ import annotations
@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 from corpus import BRAINS, HEADS, MS_FLAIR, STROKE_T2, print_table, reference
-from matplotlib.figure import Figure
-from scipy import ndimage, stats
+from exports import EXPORTS
+from scipy import stats
 
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.evaluation.lesions import DIAMETERS_MM, contrast_kept
-from LowFieldDenoiseLib.head import erode, head_mask
-from LowFieldDenoiseLib.resampling import resample, sinc_resize
+from LowFieldDenoiseLib.head import head_mask
+from LowFieldDenoiseLib.resampling import sinc_resize
 from LowFieldDenoiseLib.simulation.presets import PRESETS
 from LowFieldDenoiseLib.volume import Array
 
@@ -67,59 +67,44 @@ def uncertainty(denoiser: lfd.Denoiser, options: argparse.Namespace) -> None:
 
 
 def clean(denoiser: lfd.Denoiser, options: argparse.Namespace) -> None:
-    scores = lfd.compare(denoiser.restore(lfd.sample()).result, lfd.sample())
-    print(f"\nColin27, denoised as it is, against itself: {scores.summary}")
-
-
-def real(denoiser: lfd.Denoiser, options: argparse.Namespace) -> None:
-    rows, pictures = [], []
-    for path in sorted((options.corpus / "lowfield").glob("*.nii.gz")):
-        scan = lfd.read(path)
-        restoration = denoiser.restore(scan)
-        result, removed = resample(restoration.result, scan.grid).voxels, restoration.removed.voxels
+    def row(name: str, scan: lfd.Volume) -> list[str]:
         head = head_mask(scan.voxels)
-        # These scans' air is raw, so it gives the noise independently of the product's estimate.
-        noise = np.sqrt(np.mean(scan.voxels[np.r_[:25, -25:0]] ** 2) / 2)
-        detail = result - ndimage.gaussian_filter(result, (4, 4, 0))
-        inner = erode(head, 2)
-        rows.append(
-            [
-                path.name.removesuffix(".nii.gz"),
-                f"{removed[head].std() / noise:.2f}",
-                f"{np.corrcoef(removed[inner], detail[inner])[0, 1]:+.2f}",
-                f"{result[head].mean() / scan.voxels[head].mean() - 1:+.1%}",
-                f"{restoration.snr_before:.0f} to {restoration.snr_after:.0f}",
-            ]
+        change = (denoiser.restore(scan).result.voxels - scan.voxels)[head]
+        return [name, f"{np.sqrt(np.mean(change**2)) / scan.voxels[head].mean():.1%}"]
+
+    scans = {"Colin27": lfd.sample()} | {s: reference(options.corpus, s) for s in HEADS + BRAINS}
+    headings = ["", "Root mean square change, over the head's mean"]
+    print_table("1 mm scans, as they are", headings, [row(*item) for item in scans.items()])
+
+
+def exported(denoiser: lfd.Denoiser, options: argparse.Namespace) -> None:
+    def gains(scan: str) -> list[float]:
+        truth = reference(options.corpus, scan)
+        thick = lfd.simulate(truth, preset="thick")
+        pairs = (
+            (low, denoiser.restore(low).result) for low in (e(thick) for e in EXPORTS.values())
         )
-        pictures.append((path.name, scan.voxels, result, removed, noise))
-    headings = ["", "Removed over noise", "Its correlation with detail", "Brightness", "SNR"]
-    print_table("Real 55 mT scans", headings, rows)
-    if options.picture:
-        _real_picture(pictures[:3] + pictures[-3:]).savefig(options.picture, dpi=100)
+        scores = (lfd.compare_all(pair, truth) for pair in pairs)
+        return [after.psnr - before.psnr for before, after in scores]
 
-
-def _real_picture(pictures: list[tuple[str, Array, Array, Array, float]]) -> Figure:
-    figure = Figure(figsize=(2 * len(pictures), 7.6), layout="constrained")
-    panels = figure.subplots(3, len(pictures))
-    for column, (name, scan, result, removed, noise) in zip(panels.T, pictures, strict=True):
-        white = np.percentile(scan, 99.5)
-        shown = (scan, 0, white), (result, 0, white), (removed, -4 * noise, 4 * noise)
-        for panel, (voxels, low, high) in zip(column, shown, strict=True):
-            panel.imshow(voxels[45:211, 25:235, 1].T, "gray", vmin=low, vmax=high, origin="lower")
-            panel.set(xticks=[], yticks=[])
-        column[0].set_title(name.removesuffix(".nii.gz").replace("_55mT_", " "))
-    for panel, label in zip(panels[:, 0], ("Scan", "Denoised", "Removed"), strict=True):
-        panel.set_ylabel(label)
-    return figure
+    groups = {"Heads": HEADS, "Brains": BRAINS, "Stroke T2": (STROKE_T2,), "MS FLAIR": (MS_FLAIR,)}
+    columns = {name: np.transpose([gains(s) for s in scans]) for name, scans in groups.items()}
+    print_table(
+        "Exported scans: mean dB over interpolation (least)",
+        ["", *EXPORTS],
+        (
+            [name, *(f"{v.mean():.2f} ({v.min():.2f})" for v in each)]
+            for name, each in columns.items()
+        ),
+    )
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (lesions, uncertainty, clean, real)}
+    checks = {check.__name__: check for check in (lesions, uncertainty, clean, exported)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--model", default="dae")
     parser.add_argument("--only", nargs="+", choices=checks, default=list(checks))
-    parser.add_argument("--picture", type=Path, help="where to draw the real scans")
     options = parser.parse_args()
     denoiser = lfd.Denoiser(options.model)
     for name in options.only:

@@ -11,6 +11,7 @@ import numpy as np
 from .. import __version__
 from ..errors import LowFieldError
 from ..head import head_mask
+from ..io import Image, as_volume
 from ..limits import check_grid
 from ..volume import Array, AxisOrder, Volume
 from .contrast import at_low_field
@@ -18,7 +19,7 @@ from .presets import PRESETS, Preset
 
 
 def simulate(
-    volume: Volume,
+    volume: Image,
     *,
     preset: str | Preset = "paper",
     snr: float | None = None,
@@ -30,7 +31,7 @@ def simulate(
     `snr` and `spacing_mm` override the preset's. Spacings run left-right, back-front and foot-head
     whatever the order of the voxel axes.
     """
-    chosen = choose_preset(preset, snr=snr, spacing_mm=spacing_mm)
+    chosen, volume = choose_preset(preset, snr=snr, spacing_mm=spacing_mm), as_volume(volume)
     acquisition, order = chosen.acquisition, AxisOrder.to_ras(volume.grid)
     grid = acquisition.stored_grid(order.of_grid(volume.grid))
     check_grid(grid, "The simulated scan")

@@ -2,13 +2,16 @@ import numpy as np
 import pytest
 from geometries import axis_orders, corners
 from hypothesis import given, settings
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.evaluation.lesions import contrast_kept
 from LowFieldDenoiseLib.head import erode, head_mask
 from LowFieldDenoiseLib.models.description import shipped_models
+from LowFieldDenoiseLib.resampling import resample
 from LowFieldDenoiseLib.simulation.presets import PRESETS
+from LowFieldDenoiseLib.volume import AxisOrder
 
 
 @pytest.mark.parametrize("model", shipped_models())
@@ -75,11 +78,14 @@ def test_a_faint_object_far_out_in_the_air_is_kept(denoiser, brain):
     assert result[:6].mean() < 2
 
 
-def test_what_is_removed_is_about_the_noise_and_holds_little_anatomy(restoration, low_field):
+def test_what_is_removed_is_about_the_noise_and_holds_little_anatomy(restoration, low_field, brain):
     head = erode(head_mask(low_field.voxels), 1)
     removed = restoration.removed.voxels[head]
     assert 0.6 < removed.std() / low_field.metadata["noise_sigma"] < 1.1
     assert abs(removed.mean()) < 0.02 * low_field.voxels[head].mean()
+    noise_free = lfd.simulate(brain, snr=np.inf).voxels
+    anatomy = (noise_free - ndimage.gaussian_filter(noise_free, 2))[head]
+    assert abs(np.dot(removed, anatomy) / np.dot(anatomy, anatomy)) < 0.15
 
 
 def test_the_uncertainty_covers_the_error(restoration, brain):
@@ -90,9 +96,33 @@ def test_the_uncertainty_covers_the_error(restoration, brain):
     assert np.corrcoef(error, expected)[0, 1] > 0.15
 
 
-def test_the_estimated_snr_is_right_before_and_higher_after(restoration):
+def test_the_snr_is_one_quantity_before_and_after(denoiser, restoration):
     assert restoration.snr_before == pytest.approx(10, rel=0.15)
     assert restoration.snr_after > 1.3 * restoration.snr_before
+    assert denoiser.restore(restoration.result).snr_before == pytest.approx(restoration.snr_after)
+
+
+def test_the_resolution_that_is_given_overrides_the_header_s_in_any_axis_order(denoiser, brain):
+    scan = resample(lfd.simulate(brain, preset="thick-coronal"), brain.grid)
+    turned = AxisOrder((1, 2, 0), (False, True, False)).of_volume(scan)
+    right, wrong = (
+        denoiser.restore(turned, resolution_mm=mm) for mm in ((1.6, 5, 1.6), (5, 1.6, 1.6))
+    )
+    np.testing.assert_allclose(right.resolution_mm, [5, 1.6, 1.6])
+    assert lfd.compare(right.result, brain).psnr > lfd.compare(wrong.result, brain).psnr + 0.5
+
+
+@pytest.mark.parametrize("resolution_mm", [(1, 1), (1, 0, 5), (1, np.nan, 5)])
+def test_a_resolution_that_is_no_size_is_refused(denoiser, low_field, resolution_mm):
+    with pytest.raises(lfd.LowFieldError, match="three positive sizes"):
+        denoiser.restore(low_field, resolution_mm=resolution_mm)
+
+
+def test_a_scan_outside_the_trained_ranges_is_said_to_be(denoiser, brain):
+    scan = lfd.simulate(brain, preset="thick", spacing_mm=(2, 2, 15))
+    assert (
+        "2.0 x 2.0 x 15.0 mm is outside what dae was trained for" in denoiser.restore(scan).notes[0]
+    )
 
 
 def test_a_grid_that_misses_the_scan_is_refused(denoiser, low_field):
@@ -109,6 +139,7 @@ def test_a_grid_that_misses_the_scan_is_refused(denoiser, low_field):
         (lambda voxels: np.digitize(voxels, [40, 90]), "label map"),
         (lambda voxels: voxels * 0 + 7, "same value"),
         (lambda voxels: np.sin(voxels), "below zero"),
+        (lambda voxels: np.where(voxels > 140, np.nan, voxels), "not finite"),
     ],
 )
 def test_what_is_not_mri_is_refused_with_the_reason(denoiser, brain, change, cause):

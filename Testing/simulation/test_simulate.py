@@ -9,6 +9,8 @@ from scipy import ndimage
 
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.head import head_mask
+from LowFieldDenoiseLib.simulation import ground_truth
+from LowFieldDenoiseLib.simulation.filters import FILTERS
 from LowFieldDenoiseLib.simulation.presets import PRESETS, Preset
 
 HEAD = phantom(0, (48, 54, 60))
@@ -61,7 +63,12 @@ def test_masked_air_is_exactly_zero_and_the_head_is_not():
 
 @pytest.mark.parametrize(
     ("preset", "order"),
-    [("55mt-t1", [0, 2, 1]), ("swoop-t1", [0, 1, 2]), ("swoop-t2", [2, 1, 0]), ("55mt-t2", [2, 1, 0])],
+    [
+        ("55mt-t1", [0, 2, 1]),
+        ("swoop-t1", [0, 1, 2]),
+        ("swoop-t2", [2, 1, 0]),
+        ("55mt-t2", [2, 1, 0]),
+    ],
 )
 def test_tissues_rank_in_brightness_as_the_weighting_says(preset, order):
     assert np.argsort(PRESETS[preset].contrast.signals).tolist() == order
@@ -74,3 +81,28 @@ def test_a_t2_preset_turns_the_ventricles_bright(brain):
     white_matter = brain.voxels > 108
     white_matter[:40] = False
     assert np.median(t2[ventricle]) > 2 * np.median(t2[white_matter])
+
+
+@pytest.mark.parametrize("denoiser", FILTERS)
+def test_a_scanner_s_denoiser_brings_a_scan_nearer_to_the_noise_free_one(brain, denoiser):
+    noisy = replace(PRESETS["thick"].acquisition, snr=8)
+    clean, raw, filtered = (
+        lfd.simulate(brain, preset=Preset("", acquisition))
+        for acquisition in (replace(noisy, snr=np.inf), noisy, replace(noisy, denoiser=denoiser))
+    )
+    assert lfd.compare(filtered, clean).psnr > lfd.compare(raw, clean).psnr + 2
+
+
+def test_a_scan_is_made_from_the_ground_truth_of_the_same_seed(brain):
+    swoop = PRESETS["swoop-t2"]
+    preset = replace(swoop, acquisition=replace(swoop.acquisition, taper=(0, 0, 0)))
+    scan = lfd.simulate(brain, preset=preset, spacing_mm=1, snr=np.inf, seed=4)
+    truth = ground_truth(brain, preset=preset, seed=4)
+    np.testing.assert_allclose(scan.voxels, truth.voxels, atol=0.01)
+
+
+def test_a_path_is_simulated_like_its_volume(tmp_path):
+    lfd.write(HEAD, tmp_path / "head.nii")
+    np.testing.assert_array_equal(
+        lfd.simulate(tmp_path / "head.nii").voxels, lfd.simulate(HEAD).voxels
+    )

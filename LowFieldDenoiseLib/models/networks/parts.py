@@ -125,8 +125,8 @@ class Stem(nn.Module):
     def forward(self, image: Tensor, slice_phase: Tensor, coverage: Tensor) -> Tensor:
         return (
             self.image(INPUT_GAIN * (image - INPUT_OFFSET))
-            + self.slice_phase(slice_phase)[:, :, None, None, :]
             + self.coverage(coverage)
+            + self.slice_phase(slice_phase)[:, :, None, None, :]
         )
 
 
