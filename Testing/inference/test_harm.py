@@ -1,4 +1,4 @@
-"""Ordinary scans that are easily harmed: made from the sample brain, and those beside the corpus."""
+"""Ordinary scans that are easily harmed, made from the sample brain or stored by the corpus."""
 
 from dataclasses import replace
 

@@ -92,15 +92,10 @@ def simulated_pairs(
 
 
 def _boxes(head: Array, size: int, rng: np.random.Generator) -> list[tuple[slice, ...]]:
-    """Patches on even voxels, the fuller of each two that are drawn."""
-    starts = 2 * rng.integers(
-        0, (np.subtract(head.shape, size)) // 2 + 1, (2 * PATCHES_PER_BLOCK, 3)
-    )
-    boxes = [tuple(slice(start, start + size) for start in corner) for corner in starts]
-    return [
-        max(two, key=lambda box: min(head[box][::4, ::4, ::4].mean(), 0.6))
-        for two in zip(boxes[::2], boxes[1::2], strict=True)
-    ]
+    """Around voxels of the head, so that the scalp gets its share, and starting on even ones."""
+    centres = 4 * rng.choice(np.argwhere(head[::4, ::4, ::4]), PATCHES_PER_BLOCK)
+    starts = np.clip(centres - size // 2, 0, np.subtract(head.shape, size)) // 2 * 2
+    return [tuple(slice(start, start + size) for start in corner) for corner in starts]
 
 
 def _as_measured(given: NetworkInput, gain: np.float32, rng: np.random.Generator) -> NetworkInput:
