@@ -106,6 +106,7 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/evaluation/study.py
   LowFieldDenoiseLib/head.py
   LowFieldDenoiseLib/inference/__init__.py
+  LowFieldDenoiseLib/inference/answer.py
   LowFieldDenoiseLib/inference/check.py
   LowFieldDenoiseLib/inference/denoiser.py
   LowFieldDenoiseLib/inference/findings.py

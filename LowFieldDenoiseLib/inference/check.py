@@ -54,12 +54,15 @@ def _misfits(restored: Array, prepared: Prepared) -> dict[str, Array]:
         mean = apply_matrices(voxels, window)
         return mean, np.sqrt(np.maximum(apply_matrices(voxels**2, window) - mean**2, 0))
 
+    restored, given = (
+        image.clip(prepared.darkest / levels.brightness) for image in (restored, given)
+    )
     with np.errstate(all="ignore"):
         level, detail = moments(scan)
         lost, residual = moments(scan - operator.forward(restored))
         # What the network's input already fails to explain is not the network's doing: the slice
         # profile is a guess, and a session's scans never quite agree.
-        offset, unexplained = moments(scan - operator.forward(given.clip(min(scan.min(), 0))))
+        offset, unexplained = moments(scan - operator.forward(given))
         # Noise lifts a magnitude image, most where it is dark, and denoising leaves that lift.
         floor = 2 * max(float(noise[0]), _air_level(scan, levels.outline))
         lift = level - np.sqrt(np.maximum(level**2 - floor**2, 0))

@@ -4,34 +4,29 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from .. import __version__
 from ..errors import LowFieldError
-from ..head import bounding_box
 from ..io import Image, as_volume
 from ..limits import check_grid
 from ..models.backends.runner import DEFAULT_MEMORY_MB, Runner
 from ..models.description import DEFAULT_MODEL, ModelName, load_model
-from ..models.inputs import NetworkInput
-from ..resampling import average_resize, overlap, resample
-from ..volume import Array, AxisOrder, Grid, Volume
-from .check import check
+from ..resampling import overlap, resample
+from ..volume import AxisOrder, Grid, Volume
+from .answer import checked_answer
+from .check import Verdict
 from .findings import Findings
-from .preparation import as_one_scan, output_grid, prepare
-from .restoration import Restoration, processed
+from .noise import measure
+from .preparation import Prepared, as_one_scan, output_grid, prepare
+from .restoration import Restoration, labelled
 from .screening import beyond_training, check_is_mri
-from .session import align_session
-from .spikes import split_spikes
+from .session import AlignedScan, align_session
+from .spikes import spikes_on, split_spikes
 
 Progress = Callable[[float, str], None]
-
-# Planes that nowhere reach this share of the head's mean have nothing to restore.
-_BLACK = 0.03
-_MARGIN_VOXELS = 8
 
 logger = logging.getLogger(__name__)
 
@@ -79,61 +74,60 @@ class Denoiser:
         measurements = [scan.measurement for scan in aligned if scan.measurement]
         prepared = prepare(measurements, resolution_mm=resolution_mm)
         given, notes = prepared.given, [*beyond_training(prepared, self.model)]
+        notes += [scan.findings.problem for scan in aligned if scan.findings.problem]
         if len(measurements) > 1 and not self.model.description.trained_ranges.sessions:
             given = as_one_scan(prepared, measurements)
             notes.append(
                 f"{self.model.name} was not trained on sessions, so the scans were fused first and "
                 "denoised as one. Its uncertainty does not show which scans reached each place."
             )
-        voxels, error = self._run(given, lambda done: report(0.1 + 0.85 * done, "Denoising"))
-        brightness, darkest = np.float32(prepared.levels.brightness), min(calm[0].voxels.min(), 0)
-        np.maximum(voxels, darkest / brightness, out=voxels)
-        verdict = check(voxels, error, prepared)
-        notes += [scan.findings.problem for scan in aligned if scan.findings.problem]
-        fallback = verdict.fault and f"The result of {self.model.name} {verdict.fault}."
-        processing = f"LowFieldDenoise {__version__} {self.model.name} {self.model.sha256[:12]}"
-        if fallback:
-            voxels = prepared.given.image
-            error = np.full_like(voxels, prepared.given.noise[0])
-            notes.append(f"{fallback} It was discarded: this is the scan, only interpolated.")
-            processing = f"LowFieldDenoise {__version__} interpolated only"
-        for note in notes:
-            logger.warning(note)
-        restored = Volume(voxels * brightness, prepared.grid.ijk_to_ras)
-        shown = np.maximum(resample(restored, grid).voxels, darkest)
+        answer = checked_answer(
+            self._runner, given, prepared, lambda done: report(0.1 + 0.85 * done, "Denoising")
+        )
+        restored = Volume(answer.voxels, prepared.grid.ijk_to_ras)
+        voxels = np.maximum(resample(restored, grid).voxels, prepared.darkest)
         if spikes[0] is not None:
-            shown += _spikes_on(grid, first.with_voxels(spikes[0]))
-        result = first.regridded(shown, grid)
-        own_axes = AxisOrder.between(prepared.grid, first.ijk_to_ras).axes
-        report(1.0, "Only interpolated" if fallback else "Denoised")
+            voxels += spikes_on(grid, first.with_voxels(spikes[0]))
+        result = first.regridded(voxels, grid)
+        findings = self._findings(result, first, prepared, aligned, answer.verdict, notes)
+        report(1.0, "Only interpolated" if findings.fallback else "Denoised")
         return Restoration(
-            result=Volume(result.voxels, result.ijk_to_ras, processed(result, processing)),
+            result=labelled(result, findings.processing),
+            findings=findings,
             scans=scans,
             aligned=aligned,
             restored=restored,
-            expected_error=error * brightness,
-            describe=partial(
-                Findings,
-                version=__version__,
-                model=self.model.name,
-                model_sha256=self.model.sha256,
-                device=self._runner.device,
-                resolution_mm=tuple(prepared.voxel_mm[list(own_axes)].tolist()),
-                snr_before=prepared.levels.snr,
-                misfit=verdict.misfit,
-                fallback=fallback,
-                scans=tuple(scan.findings for scan in aligned),
-                notes=(*self._runner.notes, *notes),
-            ),
+            expected_error=answer.expected_error,
         )
 
-    def _run(self, given: NetworkInput, progress: Callable[[float], None]) -> tuple[Array, Array]:
-        """The network, on all but black borders, which keep their own values."""
-        box = bounding_box(given.image > min(_BLACK, given.image.max() / 2), _MARGIN_VOXELS)
-        box = tuple(slice(part.start - part.start % 2, part.stop) for part in box)
-        restored, error = given.image.copy(), np.full_like(given.image, _BLACK / 2)
-        restored[box], error[box] = self._runner.run(given.cropped(box), progress)
-        return restored, error
+    def _findings(
+        self,
+        result: Volume,
+        first: Volume,
+        prepared: Prepared,
+        aligned: Sequence[AlignedScan],
+        verdict: Verdict,
+        notes: list[str],
+    ) -> Findings:
+        fallback = verdict.fault and f"The result of {self.model.name} {verdict.fault}."
+        if fallback:
+            notes = [*notes, f"{fallback} It was discarded: this is the scan, only interpolated."]
+        for note in notes:
+            logger.warning(note)
+        own_axes = AxisOrder.between(prepared.grid, first.ijk_to_ras).axes
+        return Findings(
+            version=__version__,
+            model=self.model.name,
+            model_sha256=self.model.sha256,
+            device=self._runner.device,
+            resolution_mm=tuple(prepared.voxel_mm[list(own_axes)].tolist()),
+            snr_before=prepared.levels.snr,
+            snr_after=measure(result).snr,
+            misfit=verdict.misfit,
+            fallback=fallback,
+            scans=tuple(scan.findings for scan in aligned),
+            notes=(*self._runner.notes, *notes),
+        )
 
 
 def restore(
@@ -156,12 +150,6 @@ def restore(
 def denoise(volume: Image, **options: Any) -> Volume:
     """A clean volume in the scan's units, at 1 mm over its field of view. See `restore`."""
     return restore(volume, **options).result
-
-
-def _spikes_on(grid: Grid, spikes: Volume) -> Array:
-    """Linearly, since sinc interpolation would draw each out into three lines."""
-    own = output_grid(spikes.grid)
-    return resample(Volume(average_resize(spikes.voxels, own.shape), own.ijk_to_ras), grid).voxels
 
 
 def _check_resolution(resolution_mm: Sequence[float] | None) -> None:

@@ -50,6 +50,12 @@ class Findings:
     scans: tuple[ScanFindings, ...]
     notes: tuple[str, ...]
 
+    @property
+    def processing(self) -> str:
+        """What an output's header calls it."""
+        how = "interpolated only" if self.fallback else f"{self.model} {self.model_sha256[:12]}"
+        return f"LowFieldDenoise {self.version} {how}"
+
     def __str__(self) -> str:
         done = "Only interpolated" if self.fallback else f"Denoised with {self.model}"
         sizes = " x ".join(f"{size:.1f}" for size in self.resolution_mm)

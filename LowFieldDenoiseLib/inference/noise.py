@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..head import head_outline
 from ..resampling import cosine_basis
-from ..volume import Array, Volume
+from ..volume import Array, AxisOrder, Volume
 
 _BLOCK_MM = 8
 _MOST_BLOCKS = 5000
@@ -36,6 +36,9 @@ class Levels:
 
 
 def measure(scan: Volume) -> Levels:
+    """The same in any order of the axes. The outline's are in the scan's own."""
+    order = AxisOrder.to_ras(scan.grid)
+    scan = order.of_volume(scan)
     outline, brightness = head_outline(scan)
     block = np.clip(np.rint(_BLOCK_MM / scan.spacing_mm), 2, 12).astype(int)
     power = _quiet_power(scan.voxels, block, outline, brightness)
@@ -43,7 +46,11 @@ def measure(scan: Volume) -> Levels:
     orders = _orders(power.shape)
     variance = power[orders >= min(4, orders.max())].mean()
     # The floor keeps a drawn, noiseless image from dividing by zero.
-    return Levels(brightness, brightness * float(np.sqrt(max(variance, 1e-8))), outline)
+    return Levels(
+        brightness,
+        brightness * float(np.sqrt(max(variance, 1e-8))),
+        order.inverse().of_voxels(outline),
+    )
 
 
 def texture(image: Array, outline: Array) -> Array:

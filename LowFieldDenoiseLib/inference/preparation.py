@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -35,6 +36,11 @@ class Prepared:
     levels: Levels
     voxel_mm: Array
 
+    @cached_property
+    def darkest(self) -> float:
+        """No result goes below zero, unless its scan does."""
+        return min(float(self.scan.voxels.min()), 0)
+
 
 def output_grid(scan: Grid) -> Grid:
     """1 mm over the same field of view. An axis that is already finer keeps its spacing."""
@@ -57,6 +63,7 @@ def prepare(
     last = slice_axis(_softness(upright)) if across is None else across
     axes = tuple(sorted(range(3), key=lambda axis: axis == last))
     scan, voxel_mm = AxisOrder(axes, (False,) * 3).of_volume(upright), voxel_mm[list(axes)]
+    scan = scan.with_voxels(np.ascontiguousarray(scan.voxels))
     grid, levels = output_grid(scan.grid), measure(scan)
     levels = replace(levels, brightness=brightness or levels.brightness)
     image = least_squares(measurements, grid) / np.float32(levels.brightness)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,6 @@ from ..resampling import resample
 from ..simulation.operator import Operator, Profile, axis_profiles
 from ..volume import Array, Volume
 from .findings import Findings
-from .noise import measure
 from .session import AlignedScan
 
 _PROFILES: tuple[tuple[Profile, Profile], ...] = (
@@ -24,22 +23,17 @@ _PROFILES: tuple[tuple[Profile, Profile], ...] = (
 
 @dataclass(frozen=True, eq=False)
 class Restoration:
-    """Each map and figure is worked out when first asked for.
+    """Each map is worked out when first asked for.
 
     `restored` and `expected_error` lie where the network worked, in the first scan's units.
-    `describe` gives the findings once it is told the result's SNR.
     """
 
     result: Volume
+    findings: Findings
     scans: Sequence[Volume]
     aligned: Sequence[AlignedScan]
     restored: Volume
     expected_error: Array
-    describe: Callable[..., Findings]
-
-    @cached_property
-    def findings(self) -> Findings:
-        return self.describe(snr_after=measure(self.result).snr)
 
     @cached_property
     def uncertainty(self) -> Volume:
@@ -100,10 +94,9 @@ class Restoration:
         )
 
     def _map(self, under: Volume, voxels: Array, name: str) -> Volume:
-        processing = f"{self.result.metadata['processing']} {name}"
-        return Volume(voxels, under.ijk_to_ras, processed(under, processing))
+        return labelled(under.with_voxels(voxels), f"{self.findings.processing} {name}")
 
 
-def processed(scan: Volume, processing: str) -> dict[str, object]:
-    kept = {key: value for key, value in scan.metadata.items() if key != "noise_sigma"}
-    return {**kept, "processing": processing}
+def labelled(volume: Volume, processing: str) -> Volume:
+    kept = {key: value for key, value in volume.metadata.items() if key != "noise_sigma"}
+    return replace(volume, metadata={**kept, "processing": processing})

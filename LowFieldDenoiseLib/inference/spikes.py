@@ -6,7 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from ..volume import Array, Volume
+from ..resampling import average_resize, resample
+from ..volume import Array, Grid, Volume
+from .preparation import output_grid
 
 # No anatomy is this many times as bright as all but a thousandth of the image.
 _SPIKE_RATIO = 3
@@ -26,3 +28,9 @@ def split_spikes(scan: Volume) -> tuple[Volume, Array | None]:
     calm = voxels.copy()
     calm[tuple(places.T)] = np.median(neighbours, axis=0).clip(-ceiling, ceiling)
     return scan.with_voxels(calm), voxels - calm
+
+
+def spikes_on(grid: Grid, spikes: Volume) -> Array:
+    """Linearly, since sinc interpolation would draw each out into three lines."""
+    own = output_grid(spikes.grid)
+    return resample(Volume(average_resize(spikes.voxels, own.shape), own.ijk_to_ras), grid).voxels

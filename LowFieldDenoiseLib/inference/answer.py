@@ -1,0 +1,43 @@
+"""A network's answer to prepared scans, or their interpolation if that answer fails its check."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..head import bounding_box
+from ..models.backends.runner import Runner
+from ..models.inputs import NetworkInput
+from ..volume import Array
+from .check import Verdict, check
+from .preparation import Prepared
+
+# Planes that nowhere reach this share of the head's mean have nothing to restore.
+_BLACK = 0.03
+_MARGIN_VOXELS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """On the prepared grid, in the first scan's units."""
+
+    voxels: Array
+    expected_error: Array
+    verdict: Verdict
+
+
+def checked_answer(
+    runner: Runner, given: NetworkInput, prepared: Prepared, progress: Callable[[float], None]
+) -> Answer:
+    box = bounding_box(given.image > min(_BLACK, given.image.max() / 2), _MARGIN_VOXELS)
+    box = tuple(slice(part.start - part.start % 2, part.stop) for part in box)
+    voxels, error = given.image.copy(), np.full_like(given.image, _BLACK / 2)
+    voxels[box], error[box] = runner.run(given.cropped(box), progress)
+    verdict = check(voxels, error, prepared)
+    if verdict.fault:
+        voxels, error = given.image.copy(), np.full_like(error, given.noise[0])
+    voxels *= np.float32(prepared.levels.brightness)
+    error *= np.float32(prepared.levels.brightness)
+    return Answer(np.maximum(voxels, prepared.darkest, out=voxels), error, verdict)
