@@ -20,6 +20,8 @@ _LEAST_STEPS, _MOST_STEPS = 3, 10
 _SETTLED = 0.015
 # A little finer than the finest scan, since a tilt turns its detail onto other axes.
 _OVERSAMPLING = 1.08
+# Even if no scan is this fine, since a slice's profile must span several voxels to be drawn truly.
+_COARSEST_MM = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,8 @@ def least_squares(measurements: Sequence[Measurement], grid: Grid) -> Array:
         return sinc_resize(voxels, grid.shape)
     scans = [each.volume.grid for each in measurements]
     spacings = [AxisOrder.between(s, grid.ijk_to_ras).of_grid(s).spacing_mm for s in scans]
-    solved = grid.respaced(np.maximum(np.min(spacings, axis=0) / _OVERSAMPLING, grid.spacing_mm))
+    finest_mm = np.minimum(np.min(spacings, axis=0) / _OVERSAMPLING, _COARSEST_MM)
+    solved = grid.respaced(np.maximum(finest_mm, grid.spacing_mm))
     return sinc_resize(_solve(measurements, solved, voxels), grid.shape)
 
 

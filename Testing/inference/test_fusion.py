@@ -53,3 +53,10 @@ def test_the_others_fill_in_what_the_first_scan_lacks(denoiser, brain, small):
     middle = slice(20, 70), slice(15, 45)
     profile, truth = (each.voxels[middle].mean(axis=(0, 1)) for each in (fused.result, brain))
     assert np.allclose(profile[10:], truth[10:], rtol=0.05)
+
+
+def test_a_repeat_in_the_same_plane_helps(denoiser, brain):
+    session = simulate_session(brain, planes=4, turn_degrees=1, shift_mm=1)
+    first, repeat = session.scans[::3]
+    alone, fused = (denoiser.restore(first, others=others).result for others in ([], [repeat]))
+    assert psnr(fused, brain) > psnr(alone, brain) + 0.3
