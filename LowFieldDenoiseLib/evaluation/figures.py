@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
 
 from ..batch.slices import faceless_slices
@@ -21,7 +26,13 @@ from ..volume import Array, AxisOrder, Volume
 _PLANES = {"Axial": (2, "RL"), "Coronal": (1, "RL"), "Sagittal": (0, "AP")}
 _FORMATS = ("png", "jpg", "jpeg", "pdf", "svg")
 _PANEL_INCHES = 2.4
-_NOT_COVERED = "0.55"
+_NOT_COVERED, _FACE = "0.6", "#2f4158"
+_SIDE_STYLE: dict[str, Any] = {
+    "color": "yellow",
+    "ha": "center",
+    "va": "center",
+    "bbox": {"color": "black", "pad": 1},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +47,7 @@ class Sheet:
     """The slices for a figure, which take far less memory than their volumes."""
 
     columns: Sequence[Column]
+    faces: Sequence[Array]
     extent_mm: Array
     white: float
 
@@ -62,6 +74,7 @@ class Sheet:
             voxels = AxisOrder.between(volume.grid, upright.ijk_to_ras).of_voxels(volume.voxels)
             planes = _planes(voxels, fractions)
             for plane, is_face, is_covered in zip(planes, faces, coverings, strict=True):
+                # Not just painted over, since a PDF keeps what lies beneath.
                 plane[_resized(is_face, plane.shape)] = 0
                 if is_difference:
                     plane[~is_covered] = np.nan
@@ -70,53 +83,52 @@ class Sheet:
         columns = [column(*each, is_difference=False) for each in images.items()]
         columns += [column(*each, is_difference=True) for each in differences.items()]
         white = float(np.percentile(reference.voxels[::2, ::2, ::2], 99.5)) or 1.0
-        return cls(columns, upright.grid.extent_mm, white)
+        return cls(columns, faces, upright.grid.extent_mm, white)
 
     def figure(self) -> Figure:
         """Images share the reference's grey scale, and differences a symmetric diverging one."""
         sizes_mm = [np.delete(self.extent_mm, axis) for axis, _ in _PLANES.values()]
         heights = [height / width for width, height in sizes_mm]
         figure = Figure(
-            figsize=(_PANEL_INCHES * len(self.columns) + 1, _PANEL_INCHES * sum(heights) + 0.8),
-            layout="constrained",
+            figsize=(_PANEL_INCHES * len(self.columns) + 1.4, _PANEL_INCHES * sum(heights) + 1),
+            layout="compressed",
         )
         panels = figure.subplots(3, len(self.columns), squeeze=False, height_ratios=heights)
-        diverging = colormaps["RdBu_r"].with_extremes(bad=_NOT_COVERED)
         for column, stack in zip(self.columns, panels.T, strict=True):
             stack[0].set_title(column.title, fontsize=10, parse_math=False)
-            for panel, plane, (width, height) in zip(stack, column.planes, sizes_mm, strict=True):
-                panel.set(xticks=[], yticks=[])
-                picture = panel.imshow(
-                    plane,
-                    cmap=diverging if column.is_difference else "gray",
-                    clim=(-self.white / 4, self.white / 4)
-                    if column.is_difference
-                    else (0, self.white),
-                    origin="lower",
-                    extent=(0, width, 0, height),
-                    interpolation="nearest",
-                )
-        colour = "black" if self.columns[0].is_difference else "yellow"
+            for row, panel in enumerate(stack):
+                picture = self._show(panel, column, row, sizes_mm[row])
         for panel, (plane, (_, sides)) in zip(panels[:, 0], _PLANES.items(), strict=True):
-            panel.set_ylabel(plane)
+            panel.set_ylabel(plane, rotation=0, ha="right", va="center")
             for x, side in zip((0.04, 0.96), sides, strict=True):
-                panel.text(
-                    x, 0.97, side, color=colour, ha="center", va="top", transform=panel.transAxes
-                )
+                panel.text(x, 0.5, side, transform=panel.transAxes, **_SIDE_STYLE)
+        keys = [Patch(color=_FACE, label="Face, hidden")] * any(map(np.any, self.faces))
         if self.columns[-1].is_difference:
-            figure.colorbar(picture, ax=panels[:, -1], shrink=0.6, aspect=30)
+            figure.colorbar(picture, ax=panels, shrink=0.6, aspect=30, pad=0.02)
             if any(np.isnan(plane).any() for plane in self.columns[-1].planes):
-                key = Patch(color=_NOT_COVERED, label="Not covered, so not scored")
-                figure.legend(handles=[key], loc="outside lower right", frameon=False)
+                keys.append(Patch(color=_NOT_COVERED, label="Not covered, so not scored"))
+        if keys:
+            figure.legend(handles=keys, loc="outside lower center", ncols=2, frameon=False)
         return figure
+
+    def _show(self, panel: Axes, column: Column, row: int, size_mm: Array) -> AxesImage:
+        panel.set(xticks=[], yticks=[])
+        extent = 0, size_mm[0], 0, size_mm[1]
+        show = partial(panel.imshow, origin="lower", extent=extent, interpolation="nearest")
+        if column.is_difference:
+            colours = colormaps["RdBu_r"].with_extremes(bad=_NOT_COVERED)
+            picture = show(column.planes[row], colours, clim=(-self.white / 4, self.white / 4))
+        else:
+            picture = show(column.planes[row], "gray", clim=(0, self.white))
+        if self.faces[row].any():
+            show(self.faces[row].astype(np.uint8), ListedColormap(["none", _FACE]), clim=(0, 1))
+        return picture
 
 
 def plane_figure(
-    images: Mapping[str, Volume],
-    differences: Mapping[str, Volume] | None = None,
-    covered: Array | None = None,
+    images: Mapping[str, Volume], differences: Mapping[str, Volume] | None = None
 ) -> Figure:
-    return Sheet.of(images, differences or {}, covered).figure()
+    return Sheet.of(images, differences or {}).figure()
 
 
 def _within(covered: Array, indices: Sequence[int]) -> list[int]:

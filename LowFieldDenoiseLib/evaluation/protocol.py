@@ -75,14 +75,15 @@ def simulation_protocol(
 
 def _acquisition(acquisition: Acquisition) -> dict[str, str]:
     sampling = _SAMPLING[acquisition.sampling]
-    if slice_axis(acquisition.spacing_mm) is not None:
+    has_slices = slice_axis(acquisition.spacing_mm) is not None
+    if has_slices and acquisition.slice_profile != acquisition.sampling:
         sampling += f" in plane and {_SAMPLING[acquisition.slice_profile]} across slices"
     processing = {
         f"k-space tapered by {_by_axis(acquisition.taper)}": any(acquisition.taper),
         f"zero-filled to {_by_axis(acquisition.stored_spacing_mm or ())} mm": (
             acquisition.stored_spacing_mm
         ),
-        f"denoised by {acquisition.denoiser}": acquisition.denoiser,
+        f"denoised ({acquisition.denoiser}, at a strength of {acquisition.denoiser_strength:g})": acquisition.denoiser,
         "air set to zero": acquisition.masks_air,
     }
     return {
@@ -100,7 +101,8 @@ def _contrast(contrast: Contrast) -> str:
     csf, grey, white = contrast.signals
     return (
         f"Synthesised from the T1 scan, with CSF {csf / white:.2f} and grey matter "
-        f"{grey / white:.2f} times as bright as white matter"
+        f"{grey / white:.2f} times as bright as white matter, and what lies outside the brain "
+        f"scaled by {contrast.scalp_gain:g}"
     )
 
 

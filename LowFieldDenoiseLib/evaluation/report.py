@@ -23,6 +23,7 @@ dt { font-weight: 600; max-width: 16rem }
 dd { margin: 0; overflow-wrap: anywhere }
 td + td { white-space: nowrap }
 .prose td, .prose th { text-align: left; white-space: normal; vertical-align: top }
+.prose td:first-child { white-space: nowrap }
 mark { background: #ffe2a8; padding: 0 .2rem }
 figure, tr { break-inside: avoid }
 h2, h3 { break-after: avoid }
@@ -53,7 +54,7 @@ def report_page(study: Study, protocol: Protocol, *, people: int, pictures: Html
     sections = {
         "Mean scores, with 95% confidence intervals": _means(study),
         "Paired differences": _differences(study),
-        "Fallbacks and warnings": _prose_table(["Scan", "Method", "Remark"], _remarks(study)),
+        "Fallbacks and warnings": _prose_table(["Scan", "Methods", "Remark"], _remarks(study)),
         "Protocol": _terms(protocol.facts),
         "Distributions": figure(
             _png(_histograms(study)), "Scores over the scans. A line marks each method's mean."
@@ -105,7 +106,7 @@ def _best_method(study: Study) -> str:
 
 def _choice_of_examples(study: Study) -> str:
     ranking = f"Scans are ranked by the PSNR of {_best_method(study)}, the highest on average. "
-    return ranking * (len(study.rows) > 1) + "The face is blanked, but was scored."
+    return ranking * (len(study.rows) > 1) + "The face is hidden, but was scored."
 
 
 def _counts(study: Study, people: int) -> Html:
@@ -115,8 +116,8 @@ def _counts(study: Study, people: int) -> Html:
             f"People among those scored: {people}. The intervals and tests count scans as "
             "independent, so they overstate the certainty. "
         )
-    if remarks := _remarks(study):
-        parts.append(tag("mark", f"Scores with a fallback or a warning: {len(remarks)}."))
+    if marked := {scan for scan, _, _ in _remarks(study)}:
+        parts.append(tag("mark", f"Scans with a fallback or a warning: {len(marked)}."))
     return joined(parts)
 
 
@@ -150,10 +151,10 @@ def _differences(study: Study) -> Html:
 
 def _remarks(study: Study) -> list[tuple[str, str, str]]:
     return [
-        (scan, method, score.remark)
+        (scan, ", ".join(m for m, score in scores.items() if score.remark == remark), remark)
         for scan, scores in study.rows.items()
-        for method, score in scores.items()
-        if score.remark
+        for remark in dict.fromkeys(score.remark for score in scores.values())
+        if remark
     ]
 
 
@@ -179,7 +180,7 @@ def _histograms(study: Study) -> Figure:
     panels = drawing.subplots(count, 2, sharex="col", sharey=True, squeeze=False)
     for stack, (metric, title) in zip(panels.T, _METRIC_TITLES.items(), strict=True):
         values = [study.values(method, metric) for method in study.methods]
-        bins = list(np.histogram_bin_edges(np.concatenate(values), 24))
+        bins = list(np.histogram_bin_edges(np.concatenate(values), 20))
         for index, (axes, method) in enumerate(zip(stack, study.methods, strict=True)):
             axes.hist(values[index], bins, color=f"C{index}", edgecolor="white")
             axes.axvline(np.mean(values[index]), color="black", linewidth=1)

@@ -6,6 +6,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.evaluation.mismatch import find_mismatch
 from LowFieldDenoiseLib.head import head_mask
+from LowFieldDenoiseLib.resampling import resample
 from LowFieldDenoiseLib.volume import AxisOrder
 
 HALF = [slice(None), slice(0, 30), slice(None)]
@@ -106,3 +107,10 @@ def test_paths_and_other_libraries_images_are_compared(brain, low_field, tmp_pat
     )
     expected = lfd.compare(low_field, brain).psnr
     assert [each.psnr for each in ours] == pytest.approx([expected] * 2, abs=1e-3)
+
+
+def test_a_fine_slab_is_not_darkened_where_it_ends_inside_a_thick_tilted_slice(brain):
+    flat = brain.with_voxels(np.full(brain.voxels.shape, 100.0))
+    thick = moved(resample(flat, flat.grid.respaced([2, 2, 6])), (0.1, 0, 0), (0, 0, 0))
+    slab = flat.cropped([slice(None), slice(None), slice(20, 40)])
+    assert lfd.compare(slab, thick, mask=thick).psnr > 80

@@ -2,13 +2,11 @@ import csv
 import shutil
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from phantoms import phantom, write_cohort
 
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.cli import main
-from LowFieldDenoiseLib.models.backends.runner import Runner
 from LowFieldDenoiseLib.models.description import load_model
 from LowFieldDenoiseLib.simulation.presets import PRESETS
 
@@ -44,12 +42,14 @@ def test_a_study_survives_a_bad_scan_keeps_names_as_text_and_resumes(tmp_path, m
 
 def test_a_preset_of_ones_own_is_scored_against_its_own_contrast_and_shading(tmp_path, no_pictures):
     swoop = PRESETS["swoop-t2"]
-    flawless = replace(swoop.acquisition, spacing_mm=(1, 1, 1), snr=1000)
+    flawless = replace(
+        swoop.acquisition, spacing_mm=(1, 1, 1), snr=1000, taper=(0, 0, 0), denoiser=None
+    )
     scans = write_cohort(tmp_path / "scans", 1)
     preset = replace(swoop, description="Ours", acquisition=flawless)
     study = lfd.evaluate(scans, out=tmp_path / "out", models=["dae"], preset=preset)
     assert study.values("interpolation", "psnr")[0] > 50
-    assert "TE 161 ms" in page_in(tmp_path / "out")
+    assert "CSF 3.80 and grey matter 1.30 times" in page_in(tmp_path / "out")
 
 
 def test_each_scan_has_its_own_noise_whatever_else_is_in_the_folder(tmp_path, no_pictures):
@@ -76,11 +76,7 @@ def test_a_session_is_scored_beside_one_scan_and_the_aligned_average(tmp_path, b
     assert psnr["dae"] < psnr["dae (3 planes)"]
 
 
-def test_a_result_that_fell_back_is_shown_as_such(tmp_path, monkeypatch, no_pictures):
-    def run(self, given, progress=None):
-        return np.full((2, *given.image.shape), 5, np.float32)
-
-    monkeypatch.setattr(Runner, "run", run)
+def test_a_result_that_fell_back_is_shown_as_such(tmp_path, broken_network, no_pictures):
     out = tmp_path / "out"
     study = lfd.evaluate(write_cohort(tmp_path / "scans", 1), out=out, models=["dae"])
     assert [bool(row["fallback"]) for row in rows_in(out)] == [False, True]

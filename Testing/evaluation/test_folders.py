@@ -123,3 +123,11 @@ def test_advice_names_only_options_that_compare_has(tmp_path, capsys, arguments,
     message = capsys.readouterr().err
     assert advice in message and "--volume" not in message
     assert not (tmp_path / "out/scores.csv").exists()
+
+
+def test_our_own_output_that_fell_back_is_shown_as_such(no_pictures, broken_network):
+    write("high/ann.nii", 0)
+    lfd.write(lfd.simulate(phantom(0)), "low/ann.nii")
+    main(["denoise", "low", "clean"])
+    study = lfd.compare_folders(["low", "clean"], "high", out="out")
+    assert [study.count(method, "fallback") for method in study.methods] == [0, 1]

@@ -7,6 +7,7 @@ from scipy import stats
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.batch.page import Html
 from LowFieldDenoiseLib.evaluation.comparison import sheet_of
+from LowFieldDenoiseLib.evaluation.figures import Sheet
 from LowFieldDenoiseLib.evaluation.protocol import Protocol
 from LowFieldDenoiseLib.evaluation.report import examples, report_page
 from LowFieldDenoiseLib.evaluation.statistics import paired_difference
@@ -48,4 +49,11 @@ def test_what_is_not_covered_is_not_drawn_as_a_difference(brain):
     sheet = sheet_of({"slab": lfd.compare(slab, brain)})
     axial = sheet.columns[-1].planes[0]
     assert np.isnan(axial[40:]).all() and abs(axial[:40]).max() < 0.01
-    assert "Not covered" in sheet.figure().legends[0].texts[0].get_text()
+    assert "Not covered" in sheet.figure().legends[0].texts[-1].get_text()
+
+
+def test_no_figure_holds_the_face():
+    head = lfd.sample()
+    sagittal = Sheet.of({"head": head}, {}).columns[0].planes[2]
+    assert head.voxels[:, -60:, :60].max(axis=(1, 2))[60:120].all()
+    assert not sagittal[:60, :60].any() and sagittal[90:, :60].any()
