@@ -83,7 +83,9 @@ def _acquisition(acquisition: Acquisition) -> dict[str, str]:
         f"zero-filled to {_by_axis(acquisition.stored_spacing_mm or ())} mm": (
             acquisition.stored_spacing_mm
         ),
-        f"denoised ({acquisition.denoiser}, at a strength of {acquisition.denoiser_strength:g})": acquisition.denoiser,
+        f"denoised ({acquisition.denoiser}, strength {acquisition.denoiser_strength:g})": (
+            acquisition.denoiser
+        ),
         "air set to zero": acquisition.masks_air,
     }
     return {
