@@ -109,5 +109,6 @@ class _Simulation:
 def _remarks(findings: Findings | None) -> dict[str, str]:
     if findings is None:
         return {}
-    problems = [f"{scan.name}: {scan.problem}" for scan in findings.scans if scan.problem]
-    return {"fallback": findings.fallback or "", "warning": " ".join(problems)}
+    fallback = findings.fallback or ""
+    others = [note for note in findings.notes if not (fallback and fallback in note)]
+    return {"fallback": fallback, "warning": " ".join(others)}

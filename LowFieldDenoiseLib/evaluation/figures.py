@@ -26,7 +26,7 @@ from ..volume import Array, AxisOrder, Volume
 _PLANES = {"Axial": (2, "RL"), "Coronal": (1, "RL"), "Sagittal": (0, "AP")}
 _FORMATS = ("png", "jpg", "jpeg", "pdf", "svg")
 _PANEL_INCHES = 2.4
-_NOT_COVERED, _FACE = "0.6", "#2f4158"
+_NOT_COVERED, _FACE = "0.6", "#4a6150"
 _SIDE_STYLE: dict[str, Any] = {
     "color": "yellow",
     "ha": "center",

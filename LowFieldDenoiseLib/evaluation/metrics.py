@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..errors import LowFieldError
 from ..head import bounding_box
 from ..resampling import apply_matrices
 from ..volume import Array, AxisOrder
@@ -26,7 +27,10 @@ def memory_order(voxels: Array) -> AxisOrder:
 
 
 def data_range(reference: Array, mask: Array) -> float:
-    return float(np.percentile(reference[mask], 99.9, overwrite_input=True))
+    top = float(np.percentile(reference[mask], 99.9, overwrite_input=True))
+    if not top:
+        raise LowFieldError("The reference is zero in the region to score. Check the mask.")
+    return top
 
 
 def psnr(image: Array, reference: Array, mask: Array) -> float:

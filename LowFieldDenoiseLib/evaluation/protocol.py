@@ -61,8 +61,8 @@ def simulation_protocol(
         facts[AVERAGE] = "The mean of the interpolated scans, given their true movements and gains"
         facts["Session"] = (
             f"{planes} scans, each in another plane. After the first, the head turns by up to "
-            f"{TURN_DEGREES} degrees and shifts by up to {SHIFT_MM} mm on each axis, and the gain "
-            f"changes by {GAINS[0]} to {GAINS[1]}. The models are told none of this. A method "
+            f"{TURN_DEGREES:g} degrees and shifts by up to {SHIFT_MM:g} mm on each axis, and the "
+            f"gain changes by {GAINS[0]} to {GAINS[1]}. The models are told none of this. A method "
             f"with no “{planes} planes” in its name restores the first scan alone."
         )
     return Protocol(

@@ -114,3 +114,11 @@ def test_a_fine_slab_is_not_darkened_where_it_ends_inside_a_thick_tilted_slice(b
     thick = moved(resample(flat, flat.grid.respaced([2, 2, 6])), (0.1, 0, 0), (0, 0, 0))
     slab = flat.cropped([slice(None), slice(None), slice(20, 40)])
     assert lfd.compare(slab, thick, mask=thick).psnr > 80
+
+
+def test_what_has_no_score_is_refused(brain):
+    holed = np.where(brain.voxels > 100, np.nan, brain.voxels)
+    with pytest.raises(lfd.LowFieldError, match="NaN"):
+        lfd.compare(brain.with_voxels(holed), brain)
+    with pytest.raises(lfd.LowFieldError, match="reference is zero"):
+        lfd.compare(brain, brain, mask=brain.with_voxels(brain.voxels == 0))

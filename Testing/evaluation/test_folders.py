@@ -4,6 +4,7 @@ import json
 import nibabel
 import numpy as np
 import pytest
+from files.makers import save_series
 from phantoms import phantom
 
 import LowFieldDenoiseLib as lfd
@@ -131,3 +132,23 @@ def test_our_own_output_that_fell_back_is_shown_as_such(no_pictures, broken_netw
     main(["denoise", "low", "clean"])
     study = lfd.compare_folders(["low", "clean"], "high", out="out")
     assert [study.count(method, "fallback") for method in study.methods] == [0, 1]
+
+
+def test_a_dicom_series_is_one_image_and_a_tree_of_them_a_method(tmp_path, no_pictures):
+    for person, name in enumerate(("ann", "bob")):
+        save_series(tmp_path / "low" / name, (10 * phantom(person).voxels).astype(np.int16))
+        lfd.write(lfd.read(f"low/{name}"), f"high/{name}_T1w.nii")
+    assert compare("low/ann high/ann_T1w.nii") == 0
+    assert lfd.compare_folders("low", "high", out="out").values("low", "psnr") == [140, 140]
+
+
+def test_masks_and_sessions_are_matched_despite_other_words(no_pictures):
+    write("low/sub-1_ses-2_acq-axi_run-1_T1w.nii", 0)
+    write("high/sub-1_ses-1_acq-axi_run-1_T1w.nii", 1)
+    write("high/sub-1_ses-2_acq-3T_T1w.nii", 0)
+    write("low/ann_T1w.nii", 2)
+    write("high/ann_T1w.nii", 2)
+    write("masks/ann_brain_mask.nii", 2)
+    write("masks/sub-1_ses-2_mask.nii", 0)
+    study = lfd.compare_folders("low", "high", out="out", mask="masks")
+    assert study.values("low", "psnr") == [140, 140]
