@@ -19,6 +19,7 @@ from ..models.description import ModelName, shipped, shipped_models
 from ..simulation import choose_preset, ground_truth
 from ..simulation.presets import Preset
 from ..simulation.session import simulate_session
+from ..volume import Volume
 from .comparison import compare_all, distinct, sheet_of
 from .protocol import simulation_protocol
 from .scoring import Case, Measured, Progress, run_study
@@ -78,7 +79,8 @@ class _Simulation:
         high, seed = as_reference(volume), scan_seed(self.seed, scan.name)
         session = simulate_session(high, preset=self.preset, planes=self.planes, seed=seed)
         first, *others = session.scans
-        images, given = {INTERPOLATION: first}, {"": []}
+        images = {INTERPOLATION: first}
+        given: dict[str, list[Volume]] = {"": []}
         if others:
             images[AVERAGE] = session.aligned_average(high.grid)
             given[f" ({self.planes} planes)"] = others
