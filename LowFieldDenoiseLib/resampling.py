@@ -178,4 +178,5 @@ def _resample_oblique(source: Volume, grid: Grid) -> Array:
     voxels = ndimage.affine_transform(
         source.voxels, fine_to_old, output_shape=fine.shape, order=3, mode="reflect"
     )
-    return average_resize(voxels * coverage(source.grid, fine), grid.shape)
+    # Cutting off the outside first would darken the voxels that straddle its edge.
+    return np.asarray(average_resize(voxels, grid.shape) * coverage(source.grid, grid))
