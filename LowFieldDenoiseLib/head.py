@@ -10,6 +10,8 @@ from .volume import Array, Volume
 
 TARGET_SPACING_MM = 1.0
 _MARGIN_MM = 8
+# Of a head's outer 4 mm, under 3% passes for brain; of a skull-stripped scan's, 12% and more.
+_MOST_BRAIN_AT_SURFACE = 0.06
 
 
 def head_mask(voxels: Array) -> Array:
@@ -65,6 +67,11 @@ def brain_mask(t1_scan: Volume, head: Array) -> Array:
         )
     core = bodies == 1 + np.argmax(np.bincount(bodies.ravel())[1:])
     grown = ndimage.binary_dilation(core, iterations=6, mask=tissue)
+    outline = average_resize(head, grid.shape) > 0.5
+    rim = outline & ~erode(outline, 2)
+    if np.count_nonzero(grown[rim]) > _MOST_BRAIN_AT_SURFACE * np.count_nonzero(rim):
+        # With no skull all tissue is brain, also the thin gyri of an atrophic one.
+        grown = tissue
     brain = ndimage.binary_fill_holes(erode(dilate(np.pad(grown, 5), 4), 4)[5:-5, 5:-5, 5:-5])
     return np.asarray(head & (average_resize(brain.astype(np.float32), head.shape) > 0.4))
 

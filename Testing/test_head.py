@@ -5,7 +5,7 @@ from scipy import ndimage
 from skimage.filters import threshold_otsu
 
 import LowFieldDenoiseLib as lfd
-from LowFieldDenoiseLib.head import as_reference, head_mask
+from LowFieldDenoiseLib.head import as_reference, brain_mask, head_mask
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -26,3 +26,14 @@ def test_a_reference_is_at_1_mm_and_cut_to_the_head_plus_8_mm():
 def test_an_empty_image_has_no_head():
     with pytest.raises(lfd.LowFieldError, match="No head"):
         head_mask(np.zeros((8, 8, 8), np.float32))
+
+
+def test_all_of_a_skull_stripped_brain_is_brain_but_a_scalp_is_not(brain):
+    voxels = np.zeros((60, 100, 60), np.float32)
+    voxels[8:52, 8:92, 8:52] = 100
+    for gap in range(52, 92, 12):
+        voxels[:, gap : gap + 4, 14:] = 0
+    with_thin_gyri = lfd.Volume(voxels, np.eye(4))
+    assert brain_mask(with_thin_gyri, head_mask(voxels))[voxels > 0].mean() > 0.95
+    head = head_mask(brain.voxels)
+    assert brain_mask(brain, head)[head & ~ndimage.binary_erosion(head, border_value=1)].sum() == 0
