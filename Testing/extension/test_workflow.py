@@ -159,11 +159,10 @@ def test_status_and_reference_stay_with_their_scan(flow, add_scan, low, high, sm
     assert (flow.status, flow.parameters.reference) == (status, high)
 
 
-def test_a_reference_that_is_unlike_the_scan_is_refused(flow, scene, add_scan, low, small_head):
-    voxels = small_head.voxels
-    inverted = np.where(voxels > voxels.mean() / 2, voxels.max() - voxels, 0)
+def test_a_reference_that_cannot_be_aligned_is_refused(flow, scene, add_scan, low, small_head):
+    noise = np.random.default_rng(0).rayleigh(9, small_head.voxels.shape)
     flow.sync()
-    flow.select_reference(add_scan(small_head.with_voxels(inverted[:, ::-1])))
+    flow.select_reference(add_scan(small_head.with_voxels(noise)))
     click(flow, flow.denoise)
     assert flow.status.tone is Tone.WARNING and "Not scored" in flow.status.text
     assert provenance.scores(flow.results)[-1].psnr is None and len(shown(scene)) == 3

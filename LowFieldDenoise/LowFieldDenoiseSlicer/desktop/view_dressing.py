@@ -9,7 +9,7 @@ import slicer
 import vtk
 
 from ..scene import layouts, nodes
-from ..scene.mrml import ViewNode
+from ..scene.mrml import LayoutNode, ViewNode
 from ..scene.planes import side_letters
 from ..scene.views import CAPTION_TAG, WARNING_TAG
 
@@ -18,6 +18,7 @@ _SIDE_HEIGHT = 0.18
 _FONT_PIXELS = 13
 _WARNING_COLOUR = (1.0, 0.85, 0.4)
 _NARROWEST_PIXELS = 40
+_BEFORE_SLICER = 1.0
 # With more columns than this, the views' bars are too narrow to use.
 _MOST_COLUMNS_WITH_BARS = 3
 
@@ -36,7 +37,6 @@ def install() -> None:
             return
         for name in layouts.view_names(arrangement):
             widget = manager.sliceWidget(name)
-            # Otherwise the bars' widths would push the main window off the screen.
             widget.minimumWidth = _NARROWEST_PIXELS
             widget.sliceController().visible = (
                 layouts.views_per_line(arrangement) <= _MOST_COLUMNS_WITH_BARS
@@ -48,13 +48,19 @@ def install() -> None:
                 for bar in (widget.sliceController(), widget.sliceVerticalController()):
                     qt.QCoreApplication.sendPostedEvents(bar, qt.QEvent.MetaCall)
 
-    def link_views(*_event: object) -> None:
+    def keep_window_size(layout: LayoutNode, _event: str) -> None:
+        # New views are wide until they are dressed, and would push the window off the screen.
+        is_ours = layouts.is_comparison(layout.GetViewArrangement())
+        manager.viewport().minimumWidth = _NARROWEST_PIXELS if is_ours else 0
+
+    def link_views() -> None:
         # The panel keeps the views' windows and slices together, whichever module is on show.
         if layouts.is_comparison(manager.layout):
             slicer.util.getModuleWidget("LowFieldDenoise")
 
     manager.connect("layoutChanged(int)", dress)
     scene = slicer.mrmlScene
+    layouts.layout_node(scene).AddObserver("ModifiedEvent", keep_window_size, _BEFORE_SLICER)
     scene.AddObserver(scene.EndImportEvent, lambda *_: qt.QTimer.singleShot(0, link_views))
     # A scene named on the command line has been opened by now.
     dress(manager.layout)

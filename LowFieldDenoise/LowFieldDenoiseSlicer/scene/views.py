@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -45,7 +45,8 @@ class ComparisonViews:
         self._cells: list[_Cell] = []
         self._sizes: list[tuple[int, ...]] = []
         self._sliced: ScanPlanes
-        self._fitted: ScanPlanes | None = None
+        # While the user is zoomed in, this stays the scan that the zoom was chosen on.
+        self._fitted: ScanPlanes
         self._zoom = 1.0
         self._observers = Observers()
         self._windows: list[display.SharedWindow] = []
@@ -140,10 +141,9 @@ class ComparisonViews:
         if focus is None or not self._sliced.contains(focus):
             focus, self._zoom = self._sliced.middle_ras, 1.0
         elif not self._cells:
-            view = self._view(layouts.view_name(0, 0))
-            self._zoom = float(nodes.tag(view, "Zoom") or 1)
-            self._fitted = None
-        if self._zoom == 1 or not self._fitted:
+            self._fitted = self._sliced
+            self._zoom = self._zoom_of(self._view(layouts.view_name(0, 0)), planes)
+        if self._zoom == 1:
             self._fitted = self._sliced
         for plane in planes:
             focus = self._sliced.on_nearest_slice(focus, plane)
@@ -183,21 +183,20 @@ class ComparisonViews:
         is_parallel = np.isclose(abs(normal @ self._sliced.normal(cell.plane)), 1)
         return point if is_parallel and np.linalg.norm(point - centre) > _SAME_SLICE_MM else None
 
-    def _mm_per_pixel_to_fit(self) -> float:
-        fitted = self._fitted or self._sliced
-        return max(
-            float(
-                np.max(fitted.extent_mm(cell.plane) / np.maximum(cell.view.GetDimensions()[:2], 1))
-            )
-            for cell in self._cells
-        )
+    def _mm_per_pixel_to_fit(self, view: ViewNode, planes: Iterable[str]) -> float:
+        pixels = np.maximum(view.GetDimensions()[:2], 1)
+        return max(float(np.max(self._fitted.extent_mm(plane) / pixels)) for plane in planes)
+
+    def _zoom_of(self, view: ViewNode, planes: Iterable[str]) -> float:
+        mm_per_pixel = view.GetFieldOfView()[0] / max(view.GetDimensions()[0], 1)
+        return round(self._mm_per_pixel_to_fit(view, planes) / mm_per_pixel, 2)
 
     def _fit(self) -> None:
-        scale = self._mm_per_pixel_to_fit() / self._zoom
+        fitting = max(self._mm_per_pixel_to_fit(cell.view, [cell.plane]) for cell in self._cells)
+        scale = fitting / self._zoom
         self._sizes = [cell.view.GetDimensions() for cell in self._cells]
         for cell, (width, height, _depth) in zip(self._cells, self._sizes, strict=True):
             cell.view.SetFieldOfView(width * scale, height * scale, cell.view.GetFieldOfView()[2])
-        nodes.set_tags(self._cells[0].view, {"Zoom": self._zoom})
 
     @property
     def _resized(self) -> bool:
@@ -208,9 +207,7 @@ class ComparisonViews:
         if self._resized or self._nearest_slice(cell) is not None:
             self._on_change()
         elif cell.view.GetInteracting():
-            mm_per_pixel = cell.view.GetFieldOfView()[0] / cell.view.GetDimensions()[0]
-            self._zoom = round(self._mm_per_pixel_to_fit() / mm_per_pixel, 6)
-            nodes.set_tags(self._cells[0].view, {"Zoom": self._zoom})
+            self._zoom = self._zoom_of(cell.view, {each.plane for each in self._cells})
 
     def _on_faded(self, cell: _Cell) -> None:
         if cell.column.overlay:

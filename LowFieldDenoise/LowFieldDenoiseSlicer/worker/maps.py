@@ -8,6 +8,7 @@ import numpy as np
 
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.head import head_outline
+from LowFieldDenoiseLib.resampling import sinc_resize
 
 from .messages import Denoised, Evidence, Image, Map
 
@@ -43,11 +44,5 @@ def scaled(volume: lfd.Volume) -> Map:
 
 def _in_head(volume: lfd.Volume, scan: lfd.Volume) -> lfd.Volume:
     """Noise in the air is never negative, and would outshine the head. Both fill one box."""
-    outline = head_outline(scan)[0]
-    cells = [
-        ((np.arange(size) + 0.5) * count / size).astype(int)
-        for size, count in zip(volume.voxels.shape, outline.shape, strict=True)
-    ]
-    for axis, index in enumerate(cells):
-        outline = outline.take(index, axis)
+    outline = sinc_resize(head_outline(scan)[0].astype(np.float32), volume.voxels.shape) > 0.5
     return volume.with_voxels(volume.voxels * outline)

@@ -96,14 +96,9 @@ def _compare(request: messages.Compare, context: Context) -> messages.Compared:
     align = request.align or bool(mismatch)
     context.report(0.1, "Aligning and scoring" if align else "Scoring")
     comparisons = lfd.compare_all(volumes, reference, align=align)
-    left = comparisons[0].mismatch if align else None
-    if mismatch and left:
-        raise lfd.LowFieldError(
-            "Even when aligned, the reference does not look like this scan. Choose one of the "
-            "same person and contrast, or tick Align to score against it all the same."
-        )
     notes = [f"{mismatch} So they were aligned and their intensities matched."] if mismatch else []
-    notes += [f"{left} The scores measure that too."] if left else []
+    if align and comparisons[0].mismatch:
+        notes = ["Even aligned, the two differ in contrast or anatomy, which lowers the scores."]
 
     def scored(each: lfd.Comparison, difference: messages.Map | None = None) -> messages.Scored:
         aligned = Image.of(each.image) if align else None
