@@ -9,7 +9,7 @@ from .. import __version__
 from ..errors import LowFieldError
 from ..io import bids
 from ..io.atomic import real_path
-from ..io.provenance import PRODUCT
+from ..io.protocol import PRODUCT
 from .outputs import write_json
 from .records import Records, write_text
 from .sessions import split_extension

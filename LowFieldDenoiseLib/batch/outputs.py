@@ -19,7 +19,7 @@ from ..inference.findings import Findings
 from ..io import bids
 from ..io.atomic import AnyPath
 from ..io.formats import DICOM_OUTPUTS, output_extension, stem
-from ..io.provenance import PRODUCT
+from ..io.protocol import PRODUCT
 from ..volume import Volume
 from .records import checksum, write_text
 from .sessions import Scan, split_extension

@@ -9,6 +9,8 @@ from typing import Any, Protocol
 
 from ..volume import Array, Grid, Volume
 
+PRODUCT = "LowFieldDenoise"
+
 DAMAGED = "is damaged, cut short or not the kind of image its name says. Copy or export it again."
 IN_COLOUR = "is a colour image. Export the scan's original grey values."
 FLAT = "is a single 2D slice. Give the whole 3D scan."

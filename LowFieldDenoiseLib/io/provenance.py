@@ -13,9 +13,8 @@ from ..volume import Volume
 from .atomic import AnyPath
 from .formats import output_extension
 from .loading import explaining_read_errors
+from .protocol import PRODUCT
 from .registry import format_for
-
-PRODUCT = "LowFieldDenoise"
 
 
 def note_of(volume: Volume) -> str:

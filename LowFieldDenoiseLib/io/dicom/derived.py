@@ -18,7 +18,7 @@ from pydicom.valuerep import format_number_as_ds
 from ... import __version__
 from ...errors import LowFieldError
 from ...volume import LPS_TO_RAS, Array, AxisOrder, Volume
-from ..provenance import PRODUCT
+from ..protocol import PRODUCT
 from ..shear import without_shear
 from .frame_of_reference import file_in_same_frame
 from .instance import Instance, as_list, frame_value, read_dataset, read_instance
