@@ -12,6 +12,26 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 
+# The extra `test` leaves these out on systems for which they have no wheel.
+NOT_ON_EVERY_SYSTEM = {"torch", "monai", "onnx", "slicer", "vtk"}
+
+
+class SkippableModule(pytest.Module):
+    """A file of tests that is skipped, by name, if it imports one of them in vain."""
+
+    def collect(self):
+        try:
+            return super().collect()
+        except self.CollectError as error:
+            cause = error.__cause__
+            if isinstance(cause, ModuleNotFoundError) and cause.name in NOT_ON_EVERY_SYSTEM:
+                pytest.skip(f"{self.nodeid} needs {cause.name}")
+            raise
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return SkippableModule.from_parent(parent, path=module_path)
+
 
 @pytest.fixture(scope="session")
 def brain():

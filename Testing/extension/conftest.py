@@ -1,5 +1,6 @@
 """Slicer's real scene, from slicer-core, with the logic that the application would attach."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -12,8 +13,7 @@ import LowFieldDenoiseLib as lfd
 
 @pytest.fixture(scope="session")
 def application(tmp_path_factory):
-    import slicer
-
+    slicer = pytest.importorskip("slicer", reason="needs slicer-core")
     scene = slicer.vtkMRMLScene()
     slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene)
     cache, files = slicer.vtkCacheManager(), slicer.vtkDataIOManager()
@@ -43,6 +43,8 @@ def scene(application):
 def host(tmp_path_factory):
     from LowFieldDenoiseSlicer.worker.runner import Host
 
+    if not hasattr(os, "set_blocking"):
+        pytest.skip("on Windows the worker needs Python 3.12, as Slicer has")
     return Host(sys.executable, tmp_path_factory.mktemp("Zwischenablage für 扫描"))
 
 

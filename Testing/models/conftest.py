@@ -1,17 +1,18 @@
 from dataclasses import replace
 
 import pytest
-import torch
 
 from LowFieldDenoiseLib.models.card import Architecture
 from LowFieldDenoiseLib.models.description import load_model
-from LowFieldDenoiseLib.models.export.folder import export_network
-from LowFieldDenoiseLib.models.networks import build_restorer
 
 
 @pytest.fixture(scope="session")
 def small_model(tmp_path_factory):
     """In today's format, and with no layer at zero, so that every input has a say."""
+    torch = pytest.importorskip("torch")
+    from LowFieldDenoiseLib.models.export.folder import export_network
+    from LowFieldDenoiseLib.models.networks import build_restorer
+
     folder, architecture = tmp_path_factory.mktemp("small"), Architecture("unet", 24, (1, 1, 1))
     torch.manual_seed(0)
     network = build_restorer(architecture)

@@ -120,12 +120,19 @@ def test_a_network_that_is_not_local_is_not_tiled_even_when_memory_is_short(with
 
 
 @without_cuda
-def test_a_gpu_that_pytorch_cannot_drive_is_passed_over_or_refused(monkeypatch):
+@pytest.mark.parametrize(
+    ("built_for_cuda", "cause"),
+    [(True, "PyTorch cannot drive it"), (False, "--index-url https://download.pytorch.org")],
+)
+def test_a_gpu_that_pytorch_cannot_drive_is_passed_over_or_refused(
+    monkeypatch, built_for_cuda, cause
+):
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: built_for_cuda)
     monkeypatch.setattr(devices, "offered_devices", lambda: ["auto", "cpu", "cuda"])
     monkeypatch.setattr(devices, "_likely_device", lambda: "cuda")
     device, note = devices.choose_device("auto")
     assert device == "cpu"
-    assert "PyTorch cannot drive it" in note
+    assert cause in note
     with pytest.raises(lfd.LowFieldError, match="Cannot run on cuda"):
         lfd.Denoiser(device="cuda")
 
@@ -138,6 +145,7 @@ def test_the_probe_touches_only_the_gpu_asked_for_and_checks_its_arithmetic(monk
         return tensor.flip(-1) if place == "cuda:1" else tensor
 
     monkeypatch.setattr(devices, "offered_devices", lambda: ["auto", "cpu", "cuda"])
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
     monkeypatch.setattr(torch.Tensor, "to", move)
     assert devices.choose_device("cuda", 3) == ("cuda", None)
     assert places == {"cpu", "cuda:3"}

@@ -14,6 +14,11 @@ DEVICES = ("auto", "cpu", "cuda", "mps")
 # CUDA rounds the inputs of each convolution to 10 bits, which is a tenth of this.
 GPU_TOLERANCE = 1e-2
 NO_PYTORCH = "PyTorch is not installed (it comes with the extra 'gpu')"
+# On Windows the extra 'gpu' can only bring such a build: PyPI has no other.
+CPU_BUILD = (
+    "this PyTorch is built for the CPU only (replace it with `pip install --force-reinstall "
+    "--no-deps torch --index-url https://download.pytorch.org/whl/cu130`)"
+)
 
 
 def offered_devices() -> list[str]:
@@ -69,6 +74,10 @@ def _obstacle(device: str, index: int | None) -> str | None:
         return f"it needs {needs}"
     if not find_spec("torch"):
         return NO_PYTORCH
+    import torch
+
+    if device == "cuda" and not torch.backends.cuda.is_built():
+        return CPU_BUILD
     place = device if index is None else f"{device}:{index}"
     return None if _convolves_rightly(place) else "its 3D convolutions are wrong"
 
