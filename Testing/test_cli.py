@@ -69,6 +69,8 @@ def test_a_folder_comes_out_as_the_same_tree_despite_a_bad_scan(tmp_path, capsys
     ],
 )
 def test_bad_input_gives_one_line_and_changes_nothing(tmp_path, capfd, line, cause):
+    if line.startswith("train"):
+        pytest.importorskip("monai")
     (tmp_path / "cut.nii.gz").write_bytes((tmp_path / "low.nii.gz").read_bytes()[:5000])
     (tmp_path / "text.nii").write_text("not a scan")
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}

@@ -63,6 +63,8 @@ def users_files(tmp_path, monkeypatch, brain):
 def test_the_examples_run(page, users_files):
     before = set(Path().rglob("*"))
     for arguments in commands(page):
+        if arguments[0] in ("train", "export"):
+            pytest.importorskip("monai")
         assert main(arguments) == 0, arguments
     names = {}
     exec("".join(blocks(page, "python")), names)
@@ -70,6 +72,7 @@ def test_the_examples_run(page, users_files):
 
 
 def test_the_papers_study_runs_with_one_command(users_files, monkeypatch, capsys):
+    pytest.importorskip("monai")
     Path("small.toml").write_text("channels = 64\npatch_mm = 24\nbatch_size = 1")
     arguments = ["3T", "CORPUS/validation", "out", "--minutes", "0.001", "--recipe", "small.toml"]
     monkeypatch.syspath_prepend(ROOT / "benchmarks")

@@ -3,8 +3,12 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
 
 import LowFieldDenoiseLib as lfd
 
@@ -38,3 +42,23 @@ def test_the_wheel_alone_runs_the_demo_with_no_pytorch(tmp_path):
     assert fused > axial + 3
     assert len(list((tmp_path / "lowfield-demo").rglob("*.*"))) == 10
     assert (installed / "LowFieldDenoiseLib" / "sample_data" / "COPYRIGHT.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "python", "left_out"),
+    [
+        ("linux", "x86_64", "3.11", set()),
+        ("win32", "AMD64", "3.13", set()),
+        ("linux", "aarch64", "3.12", {"slicer-core"}),
+        ("darwin", "arm64", "3.13", {"torch"}),
+        ("darwin", "x86_64", "3.12", {"torch", "slicer-core"}),
+        ("darwin", "x86_64", "3.13", {"torch", "slicer-core", "lowfield-denoise"}),
+    ],
+)
+def test_the_tests_requirements_are_left_out_only_where_they_have_no_wheel(
+    system, machine, python, left_out
+):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    computer = {"sys_platform": system, "platform_machine": machine, "python_version": python}
+    wanted = map(Requirement, project["optional-dependencies"]["test"])
+    assert {r.name for r in wanted if r.marker and not r.marker.evaluate(computer)} == left_out

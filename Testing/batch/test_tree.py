@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import nibabel
@@ -9,6 +10,7 @@ from faults.harness import visible
 from files.checks import assert_same_scan, contents, refusal
 from files.makers import (
     IDENTIFIERS,
+    link,
     oblique,
     save_multiframe,
     save_nifti,
@@ -61,7 +63,8 @@ def test_a_mixed_tree_comes_out_as_the_same_tree(tmp_path):
     save_multiframe(root / "four/IM0001")
     (root / "notes.txt").write_text("not a scan")
     (root / "one/._T1.nii.gz").write_text("macOS litter")
-    (root / "one/loop").symlink_to(root)
+    with suppress(OSError):  # Windows lets only some users make links.
+        (root / "one/loop").symlink_to(root)
     calls = []
     summary = process_folder(root, tmp_path / "out", double, progress=lambda *a: calls.append(a))
     assert str(summary) == "7 scans: 7 written."
@@ -83,7 +86,7 @@ def test_a_mixed_tree_comes_out_as_the_same_tree(tmp_path):
 
 def test_bad_scans_are_reported_without_identifiers_and_the_rest_go_on(tmp_path, cohort):
     (cohort / "a.nii").write_bytes(b"")
-    (cohort / "unfetched.nii").symlink_to(tmp_path / "nowhere")
+    link(cohort / "unfetched.nii", tmp_path / "nowhere")
     save_series(cohort / "gap")[2].unlink()
     first = save_series(cohort / "short")[0]
     first.write_bytes(first.read_bytes()[:-20])

@@ -43,7 +43,7 @@ def test_the_result_is_the_librarys_beside_its_source_and_tagged(
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 @pytest.mark.parametrize("model", shipped_models())
 def test_every_shipped_model_runs_on_pytorch(operations, low, model, device):
-    if device == "cuda" and not pytest.importorskip("torch").cuda.is_available():
+    if not pytest.importorskip("torch").cuda.is_available() and device == "cuda":
         pytest.skip("there is no CUDA device")
     (onnx,) = operations.denoise(low, model=model, device="cpu", backend="onnx").wait()
     (torch,) = operations.denoise(low, model=model, device=device, backend="torch").wait()
@@ -196,6 +196,7 @@ def test_a_failure_while_adding_nodes_takes_them_all_back(scene, add_scan, small
 def test_paired_training_on_nodes_plots_its_loss_and_offers_the_model(
     operations, high, low, tmp_path
 ):
+    pytest.importorskip("monai")
     tiny = {"channels": 8, "blocks": [1, 1, 1], "patch_mm": 16, "steps": 20}
     job, plot = operations.train("dae", high_field=[high], low_field=low, device="cpu", **tiny)
     folder = job.wait()

@@ -32,7 +32,8 @@ def test_the_catalogue_entry_has_the_fields_that_its_schema_requires():
 @pytest.mark.parametrize("file", [dependencies.INFERENCE, dependencies.GPU, dependencies.TRAINING])
 def test_slicer_asks_for_the_same_versions_as_the_library(file):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    declared = {*project["dependencies"], *project["optional-dependencies"]["train"]}
+    extras = project["optional-dependencies"]
+    declared = {*project["dependencies"], *extras["gpu"], *extras["train"]}
     wanted = {line for line in file.read_text().splitlines() if not line.startswith("#")}
     # Those are what nibabel and PyTorch require in turn.
     assert all(line.startswith(("typing_extensions", "numpy<2;")) for line in wanted - declared)
@@ -58,6 +59,7 @@ def test_the_worker_imports_neither_slicer_nor_pytorch():
 
 
 def test_the_panel_lists_a_visit_without_the_packages_that_only_the_worker_has(tmp_path):
+    pytest.importorskip("slicer", reason="needs slicer-core")
     absent = re.findall(r"^\w+", dependencies.INFERENCE.read_text(), re.MULTILINE)
     code = f"""
 import pathlib, sys, numpy, slicer
