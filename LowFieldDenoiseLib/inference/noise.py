@@ -75,9 +75,10 @@ def _quiet_power(voxels: Array, block: Array, outline: Array, unit: float) -> Ar
     is_odd = _orders(shape).ravel() % 2 == 1
     count = max(round(_QUIET_SHARE * len(power)), 1)
     # Odd and even coefficients of stationary noise are independent, so ranking the blocks on one
-    # half and measuring the other keeps luck from passing for quiet.
+    # half and measuring the other keeps luck from passing for quiet. The measured half still has a
+    # small say, since a ridge through a block's middle is quiet in one half only.
     even, odd = (
-        power[np.argsort(power @ half.astype(np.float32))[:count]].mean(axis=0)
+        power[np.argsort(power @ np.where(half, 1, 0.1).astype(np.float32))[:count]].mean(axis=0)
         for half in (is_odd, ~is_odd)
     )
     return np.where(is_odd, odd, even).reshape(shape)
@@ -93,7 +94,7 @@ def _tissue_blocks(voxels: Array, block: Array, outline: Array) -> Array:
     blocks = windows[tuple(np.clip(corners, 0, np.subtract(windows.shape[:3], 1)).T)]
     values = blocks.reshape(len(blocks), -1)
     means = values.mean(axis=1)
-    is_tissue = (means > 0.5 * np.median(means)) & (np.mean(values == 0, axis=1) < 0.02)
+    is_tissue = (means > 0.5 * np.median(means)) & values.all(axis=1)
     is_tissue &= np.mean(values == values.max(axis=1, keepdims=True), axis=1) < 0.3
     return np.asarray(blocks[is_tissue] if is_tissue.any() else blocks)
 

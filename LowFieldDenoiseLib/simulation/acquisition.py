@@ -50,6 +50,11 @@ class Acquisition:
         if self.denoiser not in (None, *FILTERS):
             raise LowFieldError(f"The denoiser must be one of {', '.join(FILTERS)}.")
 
+    @property
+    def taper_power(self) -> float:
+        """The share of the noise's variance that the taper lets through."""
+        return float(np.prod([1 - t + 3 * t**2 / 8 for t in self.taper]))
+
     def transposed(self, axes: Sequence[int] | Array) -> Acquisition:
         def reordered(values: Triple) -> Triple:
             return values[axes[0]], values[axes[1]], values[axes[2]]
@@ -89,8 +94,7 @@ class Acquisition:
 
     def noise(self, view: Grid, head_mean: float, rng: np.random.Generator) -> Array:
         """Both channels, on the stored grid."""
-        taper_gain = np.sqrt(np.prod([1 - t + 3 * t**2 / 8 for t in self.taper]))
-        level = float(head_mean / self.snr / taper_gain)
+        level = float(head_mean / self.snr / np.sqrt(self.taper_power))
         channels = complex_noise(self.acquired_grid(view), level, self.noise_unevenness, rng)
         return np.stack([self.reconstructed(channel, view) for channel in channels])
 

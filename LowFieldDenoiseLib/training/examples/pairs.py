@@ -25,6 +25,8 @@ PATCHES_PER_BLOCK = 6
 _AIR_WEIGHT = 0.2
 # A lesion counts by half when its summed squared contrast is this many times the noise variance.
 _HALF_VISIBLE = 450
+# But never when it is weaker than this many grains of noise, or the network would keep those too.
+_LEAST_GRAINS = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,11 +102,13 @@ def _boxes(head: Array, size: int, rng: np.random.Generator) -> list[tuple[slice
 
 def _as_measured(given: NetworkInput, gain: np.float32, rng: np.random.Generator) -> NetworkInput:
     """Real scans will mislead the hints in ways that no simulated one does."""
-    spread = 0.5 if rng.random() < 0.08 else 0.04
-    factors = gain * rng.lognormal(0, spread) * rng.lognormal(0, spread / 2, 1 + len(given.texture))
+    spread = 0.5 if rng.random() < 0.15 else 0.03
+    factors = gain * rng.lognormal(0, spread) * rng.lognormal(0, spread, 1 + len(given.texture))
     return replace(
         given,
         image=given.image * gain,
+        # The rest of a head may be covered otherwise than this block.
+        other_scans=given.other_scans * (rng.uniform(0.2, 1.5) if rng.random() < 0.3 else 1),
         noise=given.noise * factors[0],
         texture=given.texture * factors[1:],
     )
@@ -123,5 +127,7 @@ def _lesion_maps(
         energies[number] = np.square(change).sum()
     # In thick slices blur outweighs noise, so keeping faint spots costs little.
     oblongness = max(acquisition.spacing_mm) / min(acquisition.spacing_mm)
-    half_visible = _HALF_VISIBLE / acquisition.snr**2 / oblongness
+    noise_grain_mm3 = np.prod(acquisition.spacing_mm) / acquisition.taper_power
+    half_visible = max(_HALF_VISIBLE / oblongness, _LEAST_GRAINS * noise_grain_mm3)
+    half_visible /= acquisition.snr**2
     return numbers, changes, energies**2 / (energies**2 + half_visible**2 + 1e-6)

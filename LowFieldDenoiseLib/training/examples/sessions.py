@@ -60,6 +60,11 @@ def _further_scans(
 ) -> list[Measurement]:
     """Mostly the other planes, with the small errors that aligning and weighing them makes."""
     planes = [*rng.permutation([1, 2]), 0] * 2 if rng.random() < 0.85 else [0] * 6
+    axis, side, partial_share = (
+        int(rng.integers(3)),
+        rng.choice([-1, 1]),
+        rng.choice([0, 0, 0, 0.8]),
+    )
     measurements = []
     for plane in planes[: protocol.scan_count - 1]:
         relative_snr = rng.lognormal(0, 0.3) if rng.random() < 0.3 else 1
@@ -69,10 +74,9 @@ def _further_scans(
         error = rng.lognormal(-2.3, 0.8)
         placed = _moved(scan.grid, error, error, rng).ijk_to_ras
         weight = np.float32((relative_snr * rng.lognormal(0, 0.1)) ** 2)
-        if rng.random() < 0.15:
-            axis = int(rng.integers(3))
-            ramp = np.linspace(-1, 1, scan.voxels.shape[axis]) * rng.choice([-1, 1])
-            reach = np.clip((ramp - rng.uniform(-0.6, 0.6)) / rng.uniform(0.02, 0.3), 0, 1)
+        if rng.random() < partial_share:
+            ramp = np.linspace(-1, 1, scan.voxels.shape[axis]) * side
+            reach = np.clip((ramp - rng.uniform(-0.5, 0.5)) / rng.uniform(0.02, 0.3), 0, 1)
             weight = weight * np.expand_dims(reach, tuple({0, 1, 2} - {axis}))
         measurements.append(
             Measurement(
