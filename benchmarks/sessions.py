@@ -167,7 +167,7 @@ def speed(subject: Subject, model: str) -> None:
         for scan, path in zip(subject.session.scans, paths, strict=True):
             lfd.write(scan, path)
         ours = ["denoise", paths[0], out, "--model", model, "--device", "cpu", "--with", *paths[1:]]
-        commands = {
+        commands: dict[str, list[object]] = {
             "LowFieldDenoise": [*COMMAND_LINE, *ours],
             "ANTs": [Path(__file__).with_name("ants_template.py"), out, *paths],
         }

@@ -12,7 +12,7 @@ from ..errors import LowFieldError
 from ..registration import centre_of_mass_ras, rigid_movement
 from ..resampling import coverage, resample
 from ..volume import Array, Grid, Volume
-from . import choose_preset, simulate
+from . import choose_preset, ground_truth, simulate
 from .presets import Preset
 
 # By the RAS axis that the slices cross.
@@ -60,12 +60,15 @@ def simulate_session(
     """The scan that `simulate` makes, then the same protocol in the next planes, in rotation.
 
     Before each later scan the head turns and shifts by up to `turn_degrees` and `shift_mm` on each
-    axis, and the gain changes. The truth is `volume`, which lies where the first scan does.
+    axis, and the gain changes. The truth is the first scan's `ground_truth`.
     """
     chosen = choose_preset(preset, snr=snr, spacing_mm=spacing_mm)
     names = planes_of(chosen, planes)
     first = simulate(volume, preset=chosen, seed=seed)
-    centre = centre_of_mass_ras(volume)
+    # The contrast is changed once, so that every scan shows the same tissue.
+    unshaded = replace(chosen.acquisition, coil_unevenness=0)
+    anatomy = ground_truth(volume, preset=replace(chosen, acquisition=unshaded))
+    centre = centre_of_mass_ras(anatomy)
 
     def later_scan(number: int) -> tuple[Volume, Array, float]:
         rng = np.random.default_rng([seed, number])
@@ -75,8 +78,8 @@ def simulate_session(
         axes, swapped = np.arange(3), [_PLANES.index(names[n]) for n in (0, number)]
         axes[swapped] = swapped[::-1]
         scan = simulate(
-            moved(volume.with_voxels(gain * volume.voxels), movement),
-            preset=replace(chosen, acquisition=chosen.acquisition.transposed(axes)),
+            moved(anatomy.with_voxels(gain * anatomy.voxels), movement),
+            preset=replace(chosen, acquisition=chosen.acquisition.transposed(axes), contrast=None),
             seed=int(rng.integers(2**31)),
         )
         return scan, movement, gain

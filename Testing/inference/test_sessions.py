@@ -15,6 +15,7 @@ from LowFieldDenoiseLib.registration import (
     rigid_movement,
     turn_radians,
 )
+from LowFieldDenoiseLib.simulation.session import simulate_session
 
 pytest_plugins = ["sessions"]
 
@@ -89,6 +90,13 @@ def test_a_noisy_scan_counts_for_less_and_a_denoised_one_for_no_more(session):
     assert weights(align_session([axial, noisier(coronal, 3)]))[1] < 0.3
     smooth = coronal.with_voxels(ndimage.median_filter(coronal.voxels, (3, 1, 3)))
     assert weights(align_session([axial, smooth]))[1] == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("preset", ["swoop-t2", "55mt-t1"])
+def test_scans_that_are_softer_than_their_headers_still_fit(upper_head, preset):
+    found = align_session(simulate_session(upper_head, preset=preset, planes=2).scans)
+    assert weights(found) == pytest.approx([0.5, 0.5], abs=0.1)
+    assert not any(scan.findings.problem for scan in found)
 
 
 def test_a_partial_scan_fades_out_at_its_faces(session):

@@ -14,6 +14,10 @@ from .views import DARK, Lattice, View
 # distortion does to their edges. Anything more is an artefact in one of them.
 _TOLERATED_BRIGHTNESS = 0.03
 _TOLERATED_DISTORTION_MM = 1.2
+# A scan whose mean trust over the brain is above the first agrees, and below the second differs.
+_FULL_TRUST, _POOR_TRUST = 0.97, 0.75
+# Blurred this much further, one head keeps this trust, and not even its mirror image passes 0.85.
+_FURTHER_BLURS, _COARSE_TRUST = 2, 0.92
 # One brain's detail correlates above 0.9 even at an SNR of 4, and two people's near 0.75.
 _SAME_BRAIN = 0.87
 # Ghosts lower that correlation, but not to where another contrast or head size puts it.
@@ -38,25 +42,30 @@ class Agreement:
 
     @classmethod
     def between(cls, view: View, reference: View, lattice: Lattice) -> Agreement:
-        shared, difference = lattice.shared(view, reference), view.image - reference.image
-        slopes = np.gradient((view.image + reference.image) / 2, *lattice.grid.spacing_mm)
-        tolerated = (
-            2 * (view.noise_variance + reference.noise_variance)
-            + _TOLERATED_BRIGHTNESS**2
-            + _TOLERATED_DISTORTION_MM**2 / 3 * lattice.local_mean(np.square(slopes).sum(0), shared)
+        shared = lattice.shared(view, reference)
+        brain, images = lattice.brain_within(shared), (view.image, reference.image)
+        noise_variance = view.noise_variance + reference.noise_variance
+        trust, ghost = (
+            _trust(*images, noise_variance, shared, lattice),
+            _ghost(view, reference, lattice),
         )
-        trust = np.maximum(lattice.local_mean(difference**2, shared) / tolerated, 1) ** -2
-        brain = lattice.brain_within(shared)
-        brain_trust = float(trust[brain].mean())
-        ghost = _ghost(view, reference, lattice)
         # What lies in the air is a ghost only if about as much lies over the brain.
-        if brain_trust > 0.97 or abs(ghost) < 0.35 * difference[brain].std():
+        if trust[brain].mean() > _FULL_TRUST or abs(ghost) < np.subtract(*images)[brain].std() / 3:
             ghost = 0.0
-        return cls(trust, brain_trust, _correlation(view, reference, brain, lattice), ghost)
+        if trust[brain].mean() < _FULL_TRUST and not ghost:
+            # Zero-filled or filtered slices are thicker than their headers say. Such scans agree
+            # once they are blurred further.
+            both = view.is_whole & reference.is_whole
+            one, other = (lattice.local_mean(image, both, _FURTHER_BLURS) for image in images)
+            quieter = noise_variance / (1 + _FURTHER_BLURS**2) ** 1.5
+            coarse = _trust(one, other, quieter, shared, lattice)
+            trust = coarse if coarse[brain].mean() > _COARSE_TRUST else trust
+        correlation = _correlation(view, reference, brain, lattice)
+        return cls(trust, float(trust[brain].mean()), correlation, ghost)
 
     @property
     def differs(self) -> bool:
-        return self.brain_trust < 0.75
+        return self.brain_trust < _POOR_TRUST
 
     @property
     def is_unrelated(self) -> bool:
@@ -74,6 +83,20 @@ class Agreement:
         return self.trust / (1 + (max(self.ghost, 0) / _GHOST_HALVING_WEIGHT) ** 2)
 
 
+def _trust(
+    one: Array, other: Array, noise_variance: float, shared: Array, lattice: Lattice
+) -> Array:
+    slopes = np.gradient((one + other) / 2, *lattice.grid.spacing_mm)
+    tolerated = (
+        2 * noise_variance
+        + _TOLERATED_BRIGHTNESS**2
+        + _TOLERATED_DISTORTION_MM**2 / 3 * lattice.local_mean(np.square(slopes).sum(0), shared)
+    )
+    return np.asarray(
+        np.maximum(lattice.local_mean((one - other) ** 2, shared) / tolerated, 1) ** -2
+    )
+
+
 def _correlation(view: View, reference: View, brain: Array, lattice: Lattice) -> float:
     one, other = (each.image - lattice.local_mean(each.image, brain) for each in (view, reference))
     product, *squares = (
@@ -88,7 +111,9 @@ def _ghost(view: View, reference: View, lattice: Lattice) -> float:
     air = erode(is_dark, 2) & (view.reach > 0) & (reference.reach > 0)
     if air.sum() < 100:
         return 0.0
-    lows, highs = np.percentile([view.image[air], reference.image[air]], [25, 90], axis=1)
+    # Shading changes the signal alone, so dividing it out has made the air's noise uneven.
+    levels = [v.image[air] * v.gain[air] / v.gain[lattice.head].mean() for v in (view, reference)]
+    lows, highs = np.percentile(levels, [25, 90], axis=1)
     variances = ((highs - lows) / 2) ** 2 - [view.noise_variance, reference.noise_variance]
     excess = variances[0] - variances[1]
     # Noise only brightens the air, and denoising only uncovers what is in it. A ghost does both.
