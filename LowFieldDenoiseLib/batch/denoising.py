@@ -18,13 +18,13 @@ from ..inference.denoiser import Denoiser
 from ..inference.findings import Findings
 from ..inference.preparation import output_grid
 from ..inference.screening import check_is_mri
+from ..inference.spikes import split_spikes
 from ..io.atomic import AnyPath, real_path
 from ..registration import centre_of_mass_ras, rigidly_aligned, transformed, turn_radians
 from ..resampling import coverage
 from ..volume import Array, Grid, Volume
 from .loop import Progress, Summary
-from .outputs import Job, Made, Writer, marked
-from .quality import REPORTS
+from .outputs import Job, Made, Writer, marked, noting
 from .records import digest
 from .sessions import Scan, scans_of
 from .stacks import Stack, stacks_by_session
@@ -66,10 +66,17 @@ class Denoising:
 
     def tree(self, source: AnyPath, progress: Progress | None = None) -> Summary:
         """A result for each scan, or for each contrast of each session, and the quality reports."""
+        from .quality import REPORTS
+
         tree = Tree(source, self.outputs)
         sessions = [[Stack(scan.name, (scan,))] for scan in tree.scans]
         if self.by_session:
             sessions = stacks_by_session(tree.scans)
+            if len(sessions) == len(tree.scans) > 1:
+                logger.warning(
+                    "No two scans are of one session, so nothing is fused. Outside BIDS and DICOM, "
+                    "name them as in ann_T2w_axial and ann_T2w_coronal."
+                )
         jobs = [self._job(tree, stack, session) for session in sessions for stack in session]
         return tree.run(
             jobs, self._writer(jobs), reports=REPORTS, overwrite=self.overwrite, progress=progress
@@ -104,11 +111,10 @@ class Denoising:
         from .slices import three_planes
 
         volumes = [self._read(scan) for scan in scans]
-        check_is_mri(volumes[0])
         reference, grid, movement = self._first_sound(references), self._like, np.eye(4)
         if reference:
             grid = grid or output_grid(reference.grid)
-            movement = _movement(volumes[0], reference)
+            movement = _movement(_screened(volumes[0]), reference)
         like = grid and Grid(grid.shape, np.linalg.solve(movement, grid.ijk_to_ras))
         made = self._restore(volumes, like)
         result = made.volumes[RESULT]
@@ -141,23 +147,22 @@ class Denoising:
             if not findings.is_left_out
             for file in volume.metadata.get("dicom_files", ())
         ]
-        made: dict[str, Volume | None] = {RESULT: _noting(done.result, other_dicom_files=files)}
+        made: dict[str, Volume | None] = {RESULT: noting(done.result, other_dicom_files=files)}
         if UNCERTAINTY in self.outputs:
-            made[UNCERTAINTY] = _noting(done.uncertainty, other_dicom_files=files)
+            made[UNCERTAINTY] = noting(done.uncertainty, other_dicom_files=files)
         if REMOVED in self.outputs:
             made |= {_removed(index): each for index, each in enumerate(done.removed_maps)}
         return Made(made, findings=done.findings)
 
     def _read(self, scan: Scan) -> Volume:
         volume = scan.source.read(self.volume_index)
-        return volume if scan.source.series else _noting(volume, name=scan.name)
+        return volume if scan.source.series else noting(volume, name=scan.name)
 
     def _first_sound(self, scans: Sequence[Scan]) -> Volume | None:
         """A bad scan is reported by its own job, and must not fail the rest of its session."""
         for scan in scans:
             with suppress(LowFieldError):
-                check_is_mri(volume := self._read(scan))
-                return volume
+                return _screened(self._read(scan))
         return None
 
 
@@ -165,8 +170,10 @@ def _removed(index: int) -> str:
     return f"{REMOVED} {index + 1}" if index else REMOVED
 
 
-def _noting(volume: Volume, **metadata: Any) -> Volume:
-    return replace(volume, metadata={**volume.metadata, **metadata})
+def _screened(scan: Volume) -> Volume:
+    """Fit to align, as the denoiser would make it."""
+    check_is_mri(calm := split_spikes(scan)[0])
+    return calm
 
 
 def _share_on(grid: Grid, scan: Volume) -> float:
@@ -196,9 +203,12 @@ def _alignment(scan: Volume, reference: Volume, movement: Array) -> dict[str, An
 
 def _moved_onto(reference: Volume, grid: Grid, made: Made, alignment: Mapping[str, Any]) -> Made:
     """Only the headers change. The removed maps stay on their own scans."""
-    frame = {"frame_dicom_files": reference.metadata.get("dicom_files")}
+    notes = {
+        "frame_dicom_files": reference.metadata.get("dicom_files"),
+        "provenance": {"scan_to_reference_ras": alignment["scan_to_reference_ras"]},
+    }
     moved = {
-        kind: Volume(volume.voxels, grid.ijk_to_ras, {**volume.metadata, **frame})
+        kind: Volume(volume.voxels, grid.ijk_to_ras, {**volume.metadata, **notes})
         for kind in (RESULT, UNCERTAINTY)
         if (volume := made.volumes.get(kind))
     }

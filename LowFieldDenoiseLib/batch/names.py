@@ -20,7 +20,7 @@ _CONTRASTS = {
     # Before a number or as a folder, PD is likelier to be a group with Parkinson's disease.
     "PDw": r"pdw|pd(?![-_ ]?\d|/)",
 }
-_PLANE = r"(?:acq-)?(?:axial|axi?|transverse|transversal|tra|coronal|cor|sagittal|sag)"
+_PLANE = r"(?:acq-)?(?:axial|axi?|transvers(?:e|al)|trans|tra|coronal|coro?|sagitt?al|sagi?)"
 _REPEAT = r"(?:run|rep|repeat)[-_ ]?\d+"
 _VISIT = (
     r"(?:ses|session|visit|tp|timepoint|day|week|month|year)[-_ ]?\d+|ses-[a-z0-9]+"
@@ -77,27 +77,30 @@ def without_plane(label: str) -> str:
 
 
 def session_in(name: str) -> str:
-    """What the scans of one visit share: all but contrasts, planes and repeats."""
-    return _without(_CONTRAST_WORD, without_view(name))
+    """What the scans of one visit share: all but planes, repeats and the scan's own contrast.
+
+    Another contrast's word may mean something else, as T1 is a time point in ann/T1/flair.
+    """
+    return _without(_CONTRAST_WORD, without_view(name), contrast_in(name))
 
 
 def subject_in(name: str) -> str:
     """What all of a person's scans share. Empty if the name only describes a scan."""
-    parts = _without(_OCCASION_WORD, session_in(name)).split("/")
+    parts = _without(_OCCASION_WORD, _without(_CONTRAST_WORD, without_view(name))).split("/")
     return "/".join(dict.fromkeys(parts))
 
 
-def visit_in(name: str) -> set[str]:
-    return set(_VISIT_WORD.findall(name.casefold()))
+def visit_in(name: str) -> frozenset[str]:
+    return frozenset(_VISIT_WORD.findall(name.casefold()))
 
 
 def words_in(name: str) -> set[str]:
     return set(re.split(r"[/_ ]+", name.casefold()))
 
 
-def _without(words: re.Pattern[str], name: str) -> str:
-    """Takes each word out along with one side's separators, and folders that this empties."""
-    marked = words.sub("\0", name)
+def _without(words: re.Pattern[str], name: str, group: str | None = None) -> str:
+    """Takes out each word (of `group`), one side's separators, and folders that this empties."""
+    marked = words.sub(lambda word: "\0" if word.lastgroup == group or not group else word[0], name)
     marked = re.sub(rf"{_SEPARATOR}+\0\)?", "", marked)
     marked = re.sub(rf"\0{_SEPARATOR}*", "", marked)
     return "/".join(filter(None, marked.split("/")))

@@ -102,7 +102,7 @@ class Writer:
                 io.check_place(sidecar, overwrite=overwrite or _describes(sidecar, Path(path)))
 
     def _write(self, job: Job, made: Made, due: Collection[AnyPath], overwrite: bool) -> None:
-        sources = [{"name": scan.name, "sha256": checksum(scan.files)} for scan in job.scans]
+        sources = [{"name": _named(scan), "sha256": checksum(scan.files)} for scan in job.scans]
         made_by = {"version": __version__, "command": self.command, "settings": self.settings}
         checksums = [{"sha256": each["sha256"]} for each in sources[:_MOST_SOURCES_IN_HEADER]]
         with io.atomic.together():
@@ -112,8 +112,8 @@ class Writer:
                 record = {**made_by, "output": role, "fallback": made.fallback}
                 if path in due:
                     short = {"sources": checksums, "Description": volume.metadata.get("processing")}
-                    metadata = {**volume.metadata, "provenance": record | short}
-                    io.write(replace(volume, metadata=metadata), path, overwrite=overwrite)
+                    provenance = volume.metadata.get("provenance", {}) | record | short
+                    io.write(noting(volume, provenance=provenance), path, overwrite=overwrite)
                 if (sidecar := self._sidecar_of(path)) and sidecar in due:
                     whole = {"file": Path(path).name, **record, "sources": sources, **made.account}
                     fields = _sidecar_fields(job.scans, made.fallback) | {PRODUCT: whole}
@@ -134,6 +134,10 @@ class Writer:
         return short
 
 
+def noting(volume: Volume, **metadata: Any) -> Volume:
+    return replace(volume, metadata={**volume.metadata, **metadata})
+
+
 def marked(path: str, mark: str) -> str:
     """The name of a further output that goes with `path`."""
     name, extension = split_extension(path)
@@ -144,6 +148,11 @@ def write_json(file: Path, fields: Mapping[str, Any]) -> None:
     """JSON has no NaN or infinity, so those become null."""
     strict = json.loads(json.dumps(fields, default=float), parse_constant=lambda name: None)
     write_text(file, json.dumps(strict, indent=2) + "\n")
+
+
+def _named(scan: Scan) -> str:
+    """The folder of a DICOM export is often named after its patient."""
+    return scan.source.name if scan.source.series else scan.name
 
 
 def _sidecar_fields(scans: Sequence[Scan], fallback: str | None) -> dict[str, Any]:

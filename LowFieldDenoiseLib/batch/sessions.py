@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -34,13 +34,14 @@ logger = logging.getLogger(__name__)
 class Scan:
     """`name` is its path within `root`, as its output would be named, and is safe to show.
 
-    Scans with equal `session` were taken together. `contrast` is None if unknown or ambiguous.
+    Scans with equal `session` were taken together. `contrast` is None if unknown or ambiguous,
+    and `subject_by_name` if the scan's folder holds several DICOM patients.
     """
 
     source: io.Source
     name: str
     subject: str
-    subject_by_name: str
+    subject_by_name: str | None
     session: Hashable = field(repr=False)
     contrast: str | None
     root: Path
@@ -52,6 +53,12 @@ class Scan:
     @property
     def stem(self) -> str:
         return split_extension(self.name)[0]
+
+    @property
+    def patient(self) -> str:
+        """A hash of the DICOM patient, or else of the study. Empty for other formats."""
+        series = self.source.series
+        return series.patient or series.study if series else ""
 
     @cached_property
     def sidecars(self) -> list[Path]:
@@ -98,18 +105,20 @@ def without_outputs_of(command: str, scans: Sequence[Scan]) -> list[Scan]:
     """Less what `command` wrote among them earlier, unless the user named nothing else."""
     raw = [scan for scan in scans if _command_that_made(scan) != command]
     if 0 < len(raw) < len(scans):
-        logger.info("Passing over %d earlier outputs of %s.", len(scans) - len(raw), command)
+        logger.info("Earlier outputs of %s passed over: %d.", command, len(scans) - len(raw))
     return raw or list(scans)
 
 
 def counterpart(scan: Scan, candidates: Sequence[Scan]) -> Scan:
     """The one of `candidates` that shows the same person in the same contrast."""
     stem = bids.without_description(scan.stem)
-    fitting = [each for each in candidates if _may_match(scan, each)]
+    # Folders and series numbers may run in any order, so the DICOM patient counts before them.
+    own = [each for each in candidates if scan.patient and each.patient == scan.patient]
+    fitting = [each for each in own or candidates if _may_match(scan, each)]
     matches = (
         [each for each in fitting if bids.without_description(each.stem) == stem]
         or [each for each in fitting if each.subject_by_name == scan.subject_by_name]
-        or [each for each in fitting if _patient(each) and _patient(each) == _patient(scan)]
+        or (fitting if own else [])
         # Other tools add a word to a name, as in ann_T1w_bm4d.
         or [each for each in fitting if each.contrast and stem.startswith(f"{each.stem}_")]
     )
@@ -171,12 +180,22 @@ def _by_patient(scans: Sequence[Scan]) -> list[Scan]:
     """Gives a DICOM patient one subject wherever their scans lie, and two patients never one."""
     subjects: dict[str, str] = {}
     uses: Counter[str] = Counter()
+    patients_in: defaultdict[Path, set[str]] = defaultdict(set)
     for scan in scans:
-        if (patient := _patient(scan)) and patient not in subjects:
-            uses[scan.subject] += 1
-            count = uses[scan.subject]
-            subjects[patient] = scan.subject + (f" ({count})" if count > 1 else "")
-    return [replace(scan, subject=subjects.get(_patient(scan), scan.subject)) for scan in scans]
+        if scan.source.series and scan.patient:
+            patients_in[scan.source.path.parent].add(scan.patient)
+            if scan.patient not in subjects:
+                # Two studies of unnamed patients may be one person's.
+                uses[scan.subject] += bool(scan.source.series.patient)
+                count = uses[scan.subject]
+                subjects[scan.patient] = scan.subject + (f" ({count})" if count > 1 else "")
+
+    def settled(scan: Scan) -> Scan:
+        is_shared = len(patients_in[scan.source.path.parent]) > 1
+        by_name = None if is_shared else scan.subject
+        return replace(scan, subject=subjects[scan.patient], subject_by_name=by_name)
+
+    return [settled(scan) if scan.patient else scan for scan in scans]
 
 
 def _with_own_names(scans: Sequence[Scan]) -> list[Scan]:
@@ -196,12 +215,10 @@ def _command_that_made(scan: Scan) -> str | None:
 
 
 def _may_match(one: Scan, other: Scan) -> bool:
+    """Two scanners may give one person two IDs, so only a shared folder needs the same patient."""
+    if None in (one.subject_by_name, other.subject_by_name) and one.patient != other.patient:
+        return False
     return one.contrast == other.contrast or None in (one.contrast, other.contrast)
-
-
-def _patient(scan: Scan) -> str:
-    series = scan.source.series
-    return series.patient or series.study if series else ""
 
 
 def _absolute(path: Path) -> Path:

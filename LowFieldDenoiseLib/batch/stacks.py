@@ -151,9 +151,10 @@ def _shared_name(scans: Sequence[Scan]) -> str:
         return scans[0].name
     if not (entities := bids.entities_of(scans[0].source.stem)):
         return (names.without_view(stem) or stem) + extension
-    protocols = {_acquisition_label(scan) for scan in scans}
-    views = dict.fromkeys(_VIEW_ENTITIES, "") | {
-        "acq": min(protocols) if len(protocols) == 1 else ""
-    }
+    protocol, *others = {_acquisition_label(scan) for scan in scans}
+    # With no other plane beside it, the "cor" of acq-corrected is no plane.
+    if protocol and len(scans) == 1 and entities["acq"].islower():
+        protocol = entities["acq"]
+    views = dict.fromkeys(_VIEW_ENTITIES, "") | {"acq": "" if others else protocol}
     shared = {key: label for key, label in (entities | views).items() if label}
     return f"{PurePosixPath(stem).with_name(bids.name_of(shared, bids.suffix_of(stem)))}{extension}"

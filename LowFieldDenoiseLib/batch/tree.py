@@ -15,7 +15,7 @@ from ..io.atomic import AnyPath, real_path
 from ..volume import Volume
 from .derivative import derivative_name, describe_derivative, refuse_old_derivative
 from .loop import Progress, Reports, Summary, Task, run_tasks
-from .outputs import Job, Made, Writer
+from .outputs import Job, Made, Writer, noting
 from .sessions import Scan, list_scans
 
 
@@ -115,7 +115,7 @@ def process_folder(
     tree = Tree(source, folders)
 
     def make(scan: Scan) -> Made:
-        result = process(scan.source.read(volume_index))
+        result = process(noting(scan.source.read(volume_index), name_in_cohort=scan.name))
         return Made(result if isinstance(result, Mapping) else dict.fromkeys(folders, result))
 
     def job(scan: Scan) -> Job:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import io
 import logging
 import os
@@ -35,7 +37,10 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # The process is ours. Searching its modules for garbage as it ends takes 0.1 s.
+        atexit.register(gc.freeze)
     messages = logging.StreamHandler()
     logger = logging.getLogger(__name__.partition(".")[0])
     logger.addHandler(messages)

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
+
+import numpy as np
 
 from .. import io
 from ..batch.loop import Skipped
-from ..batch.records import Records, digest
+from ..batch.names import visit_in
+from ..batch.records import Records, checksum, digest
 from ..batch.sessions import Scan, counterpart, list_scans, scans_of
 from ..errors import LowFieldError
-from ..io import bids
 from ..io.atomic import AnyPath, real_path
 from ..io.formats import extension_of
 from ..io.tree import walk
+from ..volume import Volume
 from .comparison import compare_all, distinct, sheet_of
 from .protocol import comparison_protocol
 from .scoring import Case, Measured, Progress, run_study
@@ -45,7 +48,8 @@ def compare_folders(
 
     def scans_in(place: AnyPath) -> list[Scan]:
         inner = [other for other in places if real_path(Path(place)) in real_path(other).parents]
-        return list_scans(place, exclude=inner, keep_results=True)
+        scans = list_scans(place, exclude=inner, keep_results=True)
+        return [scan for scan in scans if not _is_in_inner_run(scan)] or scans
 
     names = distinct([Path(os.path.abspath(folder)).name for folder in folders])  # noqa: PTH100
     pairing = _Pairing(
@@ -110,10 +114,9 @@ class _Pairing:
     def _reference_of(self, scan: Scan) -> Scan:
         """A session of its own, at another scanner, serves all; one of the images' only itself."""
         reference = _matched(scan, self.references, "the references")
-        others = {
-            _visit(each) for each in self.methods[self.leader] if each.subject == scan.subject
-        }
-        if _visit(reference) in others - {_visit(scan), None}:
+        scans, visit = self.methods[self.leader], visit_in(reference.stem)
+        visits = {visit_in(each.stem) for each in scans if each.subject == scan.subject}
+        if visit and visit in visits - {visit_in(scan.stem)}:
             raise LowFieldError(f"In the references: {reference.name} is of another session.")
         return reference
 
@@ -122,6 +125,10 @@ class _Pairing:
         if method == self.leader:
             return scan
         version = _matched(scan, self.methods[method], method)
+        if (own := checksum(scan.files)) in (sources := _sources_of(version)):
+            if own == sources[0]:
+                return version
+            raise Skipped(f"It was fused into {version.name}, which is scored with its first scan.")
         original = _matched(version, self.methods[self.leader], self.leader)
         if original != scan:
             raise LowFieldError(f"In {method}: {version.name} belongs to {original.name} instead.")
@@ -133,8 +140,9 @@ class _Pairing:
         return [_matched(reference, self.masks, "the masks")]
 
     def _measure(self, images: dict[str, Scan], reference: Scan, masks: list[Scan]) -> Measured:
+        first = images[self.leader]
         comparisons = compare_all(
-            [scan.source for scan in images.values()],
+            [_as_placed_by(first, image) for image in images.values()],
             reference.source,
             align=self.align,
             mask=masks[0].source if masks else None,
@@ -145,8 +153,8 @@ class _Pairing:
                 each.psnr,
                 each.ssim,
                 each.coverage,
-                fallback=_fallback_of(images[method]),
-                warning=each.mismatch or "",
+                fallback=_provenance(images[method]).get("fallback") or "",
+                warning=each.mismatch or _other_patient(images[method], reference),
                 image=images[method].name,
                 reference=reference.name,
             )
@@ -163,8 +171,31 @@ def _masks_in(place: Path) -> list[Scan]:
     return scans_of(named) or list_scans(place)
 
 
-def _fallback_of(scan: Scan) -> str:
-    return str((io.read_provenance(scan.source.path) or {}).get("fallback") or "")
+def _is_in_inner_run(scan: Scan) -> bool:
+    """Whether it lies in a subfolder that `denoise` or `simulate` filled."""
+    folders = Path(scan.name).parents[:-1]
+    return any(Records(scan.root / folder).place.exists() for folder in folders)
+
+
+def _provenance(scan: Scan) -> dict[str, Any]:
+    return io.read_provenance(scan.source.path) or {}
+
+
+def _sources_of(result: Scan) -> list[str]:
+    return [source["sha256"] for source in _provenance(result).get("sources", ())]
+
+
+def _as_placed_by(scan: Scan, result: Scan) -> Volume:
+    """Puts back on its scan a result that `--sessions` moved onto another contrast."""
+    volume, movement = io.as_volume(result.source), _provenance(result).get("scan_to_reference_ras")
+    if movement and checksum(scan.files) in _sources_of(result):
+        return replace(volume, ijk_to_ras=np.linalg.solve(movement, volume.ijk_to_ras))
+    return volume
+
+
+def _other_patient(image: Scan, reference: Scan) -> str:
+    patients = {each.source.series.patient for each in (image, reference) if each.source.series}
+    return "The reference's DICOM header names another patient." * (len(patients - {""}) > 1)
 
 
 def _matched(scan: Scan, candidates: Sequence[Scan], place: str) -> Scan:
@@ -172,10 +203,6 @@ def _matched(scan: Scan, candidates: Sequence[Scan], place: str) -> Scan:
         return counterpart(scan, candidates)
     except LowFieldError as error:
         raise LowFieldError(f"In {place}: {error}") from error
-
-
-def _visit(scan: Scan) -> str | None:
-    return bids.entities_of(scan.source.stem).get("ses")
 
 
 def _refused(name: str, error: LowFieldError) -> Case:

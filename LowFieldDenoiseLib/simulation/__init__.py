@@ -35,7 +35,7 @@ def simulate(
     acquisition, order = chosen.acquisition, AxisOrder.to_ras(volume.grid)
     grid = acquisition.stored_grid(order.of_grid(volume.grid))
     check_grid(grid, "The simulated scan")
-    rng = _generator(seed)
+    rng = _generator(seed, volume)
     anatomy, head = _in_contrast(order.of_volume(volume), chosen)
     head_mean = float(anatomy.voxels[head].mean())
     voxels = acquisition.scan(anatomy.voxels, anatomy.grid, head=head, head_mean=head_mean, rng=rng)
@@ -53,7 +53,7 @@ def ground_truth(volume: Volume, *, preset: str | Preset = "paper", seed: int = 
     if not (chosen.contrast or chosen.acquisition.coil_unevenness):
         return volume
     anatomy, _ = _in_contrast(order.of_volume(volume), chosen)
-    shaded = chosen.acquisition.shaded(anatomy.voxels, anatomy.grid, _generator(seed))
+    shaded = chosen.acquisition.shaded(anatomy.voxels, anatomy.grid, _generator(seed, volume))
     return order.inverse().of_volume(anatomy.with_voxels(shaded))
 
 
@@ -64,10 +64,11 @@ def _in_contrast(high: Volume, preset: Preset) -> tuple[Volume, Array]:
     return high.with_voxels(changed), head
 
 
-def _generator(seed: int) -> np.random.Generator:
+def _generator(seed: int, volume: Volume) -> np.random.Generator:
+    """Each scan that `process_folder` hands over gets its own noise from one seed."""
     if seed < 0:
         raise LowFieldError(f"The seed must be zero or more, not {seed}.")
-    return np.random.default_rng(seed)
+    return np.random.default_rng([seed, *map(ord, volume.metadata.get("name_in_cohort", ""))])
 
 
 def choose_preset(

@@ -63,6 +63,27 @@ def test_an_output_records_how_it_was_made_and_its_header_names_nobody(line, den
     assert sorted(sidecar["findings"]["resolution_mm"]) == [1.5, 1.5, 3]
 
 
+def test_a_sidecar_does_not_name_the_folder_of_a_dicom_series():
+    save_series(Path("Zdenka"), head(SHAPE), HEAD_IJK_TO_RAS)
+    assert run("denoise Zdenka sub-01.nii") == 0
+    text = Path("sub-01.json").read_text()
+    assert "series 3" in text and "Zdenka" not in text
+
+
+@pytest.mark.parametrize("option", ["", "--sessions"])
+def test_a_spike_fails_no_scan_of_a_folder(option):
+    voxels = head(SHAPE).astype(np.float32)
+    voxels[12, 12, 8] = 1e6
+    for contrast in "T1w", "T2w":
+        save_nifti(Path(f"spiked/ann_{contrast}.nii"), voxels, HEAD_IJK_TO_RAS)
+    assert run(f"denoise spiked out {option}") == 0
+
+
+def test_sessions_of_one_scan_each_are_remarked_on(capsys):
+    assert run("denoise cohort out --sessions") == 0
+    assert "nothing is fused" in capsys.readouterr().err
+
+
 def test_a_sidecar_takes_the_place_of_no_other_file():
     Path("notes.json").write_text("mine")
     for output in "notes.nii", "cohort/ann.nrrd", "two.nii --removed two.mha", "notes.nii":

@@ -108,6 +108,18 @@ def test_a_bids_session_gives_one_volume_for_each_contrast_on_one_grid(scans, tr
     np.testing.assert_allclose(moved["rotation_degrees"], [-4, 3, -5], atol=0.7)
 
 
+def test_a_session_s_results_are_scored_beside_the_scans_that_they_lie_on(scans):
+    for name, scan in zip(("axi_T1w", "cor_T1w", "sag_T1w", "axi_T2w"), scans, strict=True):
+        lfd.write(scan, f"low/sub-1_acq-{name}.nii")
+    lfd.write(scans[0], "high/sub-1_T1w.nii")
+    lfd.write(scans[3], "high/sub-1_T2w.nii")
+    assert run("denoise low clean --sessions") == 0
+    study = lfd.compare_folders(["low", "clean"], "high", out="scores")
+    assert study.tally == "2 scored, 0 failed, 2 left out."
+    unmoved, aligned = study.values("clean", "psnr")
+    assert aligned > unmoved - 3
+
+
 def test_a_dicom_study_gives_series_that_overlay_and_list_their_sources(scans):
     descriptions = "T1 (AXI)", "T1 (COR)", "T1 (SAG)", "T2 (AXI)"
     for number, (description, scan) in enumerate(zip(descriptions, scans, strict=True), start=1):

@@ -68,6 +68,11 @@ def test_people_s_folders_can_be_named_one_by_one(tmp_path):
         ("ann_T1_T2_ax ann_T1_T2_cor", [{"ann_T1_T2_ax": 1, "ann_T1_T2_cor": 1}]),
         ("PD/ann_ax PD/ann_cor", [{"PD/ann_ax": 1, "PD/ann_cor": 1}]),
         ("ann_ses1_T2_ax ann_ses2_T2_cor", [{"ann_ses1_T2": 1}, {"ann_ses2_T2": 1}]),
+        ("ann/T1/flair ann/T2/flair", [{"ann/T1/flair": 1}, {"ann/T2/flair": 1}]),
+        ("ann/T1/T1w ann/T2/T2w", [{"ann/T1/T1w": 1, "ann/T2/T2w": 1}]),
+        ("sub-1_acq-coro_T2w sub-1_acq-trans_T2w sub-1_acq-SAGI_T2w", [{"sub-1_T2w": 3}]),
+        ("sub-1_acq-corrected_T2w", [{"sub-1_acq-corrected_T2w": 1}]),
+        ("sub-1_acq-axifast_T2w sub-1_acq-corfast_T2w", [{"sub-1_acq-fast_T2w": 2}]),
         ("ann_3T_T2_ax ann_64mT_T2_cor", [{"ann_3T_T2": 1}, {"ann_64mT_T2": 1}]),
         (
             "sub-1_ses-a_acq-axi_T2w sub-1_ses-a_acq-cor_run-2_T2w sub-1_ses-b_acq-sag_T2w",
@@ -132,6 +137,52 @@ def test_dicom_goes_by_patient_study_and_protocol_and_not_by_folder(tmp_path):
     subjects = [scan.subject for scan in list_scans(tmp_path)]
     assert sorted(map(subjects.count, set(subjects))) == [1, 9]
     assert not [word for word in IDENTIFIERS if word in str(subjects)]
+
+
+def test_two_patients_are_two_series_even_under_one_uid(tmp_path):
+    save_series(tmp_path)
+    save_series(tmp_path, prefix="bob", PatientID="other", PatientName="Bob")
+    assert stacked(tmp_path) == [{"series-3-1/": 1}, {"series-3-2/": 1}]
+
+
+def test_a_short_name_inside_another_word_does_not_hide_a_contrast(tmp_path):
+    for number, text in enumerate(["FLAIR axial", "FLAIR coronal", "FLAIR of Al"]):
+        save_series(tmp_path, number=number, SeriesDescription=text, PatientName="De La Cruz^Al")
+    assert [scan.contrast for scan in list_scans(tmp_path)] == ["FLAIR", "FLAIR", None]
+
+
+def save_patients(root, places):
+    """Each place is a folder and a patient's name, as in low/0001:ann."""
+    for number, (folder, name) in enumerate(place.split(":") for place in places.split()):
+        patient = {"PatientName": name, "PatientID": name, "PatientBirthDate": ""}
+        uids = {"StudyInstanceUID": f"1.{number}", "SeriesInstanceUID": f"2.{number}"}
+        save_series(root / folder, prefix=str(number), **patient, **uids)
+
+
+@pytest.mark.parametrize(
+    ("places", "expected"),
+    [
+        ("low:ann low:bob high:bob high:ann", "series-3-2/"),
+        ("low:ann low:bob high:bob high:cid", None),
+        ("low:ann low:bob high:bob", None),
+        ("low/1:ann low/2:bob high/1:bob high/2:ann", "2/"),
+        ("low/ann:L1 low/bob:L2 high/ann:H1 high/bob:H2", "ann/"),
+        ("low/ann:Anonymous low/bob:Anonymous high/bob:Anonymous", None),
+    ],
+)
+def test_a_dicom_counterpart_is_never_another_patient_of_a_like_name(tmp_path, places, expected):
+    save_patients(tmp_path, places)
+    scan, candidates = list_scans(tmp_path / "low")[0], list_scans(tmp_path / "high")
+    if expected:
+        assert counterpart(scan, candidates).name == expected
+    else:
+        assert "exactly one" in refusal(counterpart, scan, candidates)
+
+
+@pytest.mark.parametrize("name", ["", "Anonymous"])
+def test_unnamed_patients_go_by_their_folders(tmp_path, name):
+    save_patients(tmp_path, f"ann/visit1:{name} ann/visit2:{name} bob:{name}")
+    assert [scan.subject for scan in list_scans(tmp_path)] == ["ann", "ann", "bob"]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import nibabel
 import pytest
-from faults.harness import visible
+from faults.harness import HEAD_IJK_TO_RAS, head, visible
 from files.checks import assert_same_scan, contents, refusal
 from files.makers import (
     IDENTIFIERS,
@@ -135,6 +135,15 @@ def test_no_arrangement_of_folders_overwrites_an_input(tmp_path, cohort):
     summary = process_folder(cohort, tmp_path, double, overwrite=True)
     assert [outcome.name for outcome in summary.failed] == ["in/a.nii"]
     assert contents(cohort) == before
+
+
+def test_each_scan_that_is_simulated_gets_its_own_noise(tmp_path):
+    for name in "ab":
+        save_nifti(tmp_path / f"in/{name}.nii", head(), HEAD_IJK_TO_RAS)
+    for folder in "out", "again":
+        process_folder(tmp_path / "in", tmp_path / folder, lfd.simulate)
+    a, b, again = (lfd.read(tmp_path / f"{n}.nii").voxels for n in ("out/a", "out/b", "again/a"))
+    assert (a != b).mean() > 0.99 and (a == again).all()
 
 
 def test_a_folder_without_scans_is_an_error(tmp_path):

@@ -65,6 +65,23 @@ def test_a_doubtful_match_is_a_message_and_the_rest_go_on(no_pictures, files, re
     assert reason in message
 
 
+def test_one_visit_is_not_scored_against_another_s_reference(no_pictures):
+    for name in "low/ann_visit1", "low/ann_visit2", "high/ann_visit1":
+        write(f"{name}.nii", 0)
+    study = lfd.compare_folders("low", "high", out="out")
+    assert list(study.scores) == ["ann_visit1.nii"]
+    assert "another session" in study.failures["ann_visit2.nii"]
+
+
+def test_results_inside_a_cohort_are_not_among_its_scans(no_pictures):
+    write("high/ann.nii", 0)
+    lfd.write(lfd.simulate(phantom(0)), "low/ann.nii")
+    for folder in "one", "two":
+        assert main(["denoise", "low", f"low/{folder}"]) == 0
+    study = lfd.compare_folders(["low", "low/two"], "high", out="out")
+    assert study.tally == "1 scored, 0 failed."
+
+
 def test_a_rerun_follows_a_changed_reference_and_refuses_other_settings(no_pictures):
     write("low/ann.nii", 0, 10)
     write("high/ann.nii", 0)
@@ -152,3 +169,11 @@ def test_masks_and_sessions_are_matched_despite_other_words(no_pictures):
     write("masks/sub-1_ses-2_mask.nii", 0)
     study = lfd.compare_folders("low", "high", out="out", mask="masks")
     assert study.values("low", "psnr") == [140, 140]
+
+
+def test_a_reference_of_another_dicom_patient_is_remarked_on(tmp_path, no_pictures):
+    voxels = (10 * phantom(0).voxels).astype(np.int16)
+    for folder in "low", "high":
+        save_series(tmp_path / folder / "ann", voxels, PatientID=folder)
+    study = lfd.compare_folders("low", "high", out="out")
+    assert "another patient" in study.rows["ann/"]["low"].warning

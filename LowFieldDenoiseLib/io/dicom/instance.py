@@ -27,6 +27,8 @@ _COMPONENTS = {
 }
 _GE_COMPONENT_TAG = 0x0043102F
 _PATIENT = "PatientName", "PatientID", "PatientBirthDate"
+# What anonymisers give everybody.
+_PLACEHOLDERS = {"anon", "anonymous", "anonymised", "anonymized", "unknown", "none", "19000101"}
 
 
 @dataclass(frozen=True)
@@ -207,15 +209,17 @@ def _series_info(file: Path, dataset: Dataset, frame: Frame, is_multiframe: bool
     def text(*keywords: str) -> str:
         return " ".join(word for key in keywords for word in str(dataset.get(key) or "").split())
 
-    def hashed(*keywords: str) -> str:
-        return text(*keywords) and hashlib.sha256(text(*keywords).casefold().encode()).hexdigest()
+    def names_patient(label: str) -> bool:
+        """People type their details into descriptions, and scanners put them into file names."""
+        # Within a longer word, a few Latin letters or digits match by chance.
+        return any(
+            word in (_words(label) if len(word) <= 3 and word.isascii() else label.casefold())
+            for word in _words(text(*_PATIENT, "AccessionNumber"))
+            if len(word) > 1
+        )
 
-    # People type the patient's details into descriptions, and scanners put them into file names.
-    details = re.findall(r"[^\W_]{2,}", text(*_PATIENT, "AccessionNumber").casefold())
-    description, file_name = text("SeriesDescription"), file.name.casefold()
-    name_words = re.findall(r"[^\W_]+", file_name)
-    # Within a longer word of a file's name, a few letters or digits match by chance.
-    is_named = any(word in (file_name if len(word) > 3 else name_words) for word in details)
+    description = text("SeriesDescription")
+    patient = " ".join(word for word in _words(text(*_PATIENT)) if word not in _PLACEHOLDERS)
     echo_ms, inversion_ms, _ = frame.weighting
     repetition_ms = _number(dataset, 0, TIMING, "RepetitionTime")
     has_agent = bool(dataset.get("ContrastBolusAgentSequence")) or (
@@ -226,14 +230,22 @@ def _series_info(file: Path, dataset: Dataset, frame: Frame, is_multiframe: bool
     return SeriesInfo(
         # The label becomes part of a folder's name.
         str(int(_number(dataset, 0, "", "SeriesNumber"))),
-        "" if any(word in description.casefold() for word in details) else description,
-        hashed(*_PATIENT),
-        hashed("StudyInstanceUID"),
+        "" if names_patient(description) else description,
+        _hashed(patient),
+        _hashed(text("StudyInstanceUID")),
         contrast if repetition_ms or echo_ms else (),
         repetition_ms or None,
         echo_ms or None,
         inversion_ms or None,
         has_agent,
         is_multiframe,
-        has_safe_file_name=is_multiframe and not is_named,
+        has_safe_file_name=is_multiframe and not names_patient(file.name),
     )
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.casefold())
+
+
+def _hashed(text: str) -> str:
+    return text and hashlib.sha256(text.encode()).hexdigest()

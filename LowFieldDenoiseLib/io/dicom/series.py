@@ -29,7 +29,7 @@ def series_at(path: Path, wanted: str | int | None) -> tuple[Files, SeriesInfo]:
     instances = _instances_around(path)
     if not instances:
         raise ImageError("holds no DICOM images. Name an image file or a DICOM series.")
-    labelled = _labelled(instances, lambda instance: instance.series_uid)
+    labelled = _labelled(instances, _series_of)
     if not labelled:
         return tuple(instance.file for instance in instances), SeriesInfo()
     if path.is_dir() or wanted is not None:
@@ -42,7 +42,7 @@ def series_at(path: Path, wanted: str | int | None) -> tuple[Files, SeriesInfo]:
 def series_among(files: Sequence[Path]) -> Iterator[tuple[Files, SeriesInfo, bool]]:
     """Each series among the files of one folder, and whether it is an MR scan of anatomy."""
     instances = _instances(files)
-    labelled = _labelled(instances, lambda i: i.file if i.series.is_multiframe else i.series_uid)
+    labelled = _labelled(instances, lambda i: i.file if i.series.is_multiframe else _series_of(i))
     reported: set[Path] = set()
     for label, series in labelled.items():
         members, info = _described(
@@ -53,6 +53,11 @@ def series_among(files: Sequence[Path]) -> Iterator[tuple[Files, SeriesInfo, boo
         yield members, info, is_scan
     if broken := tuple(i.file for i in instances if not i.frames and i.file not in reported):
         yield broken, SeriesInfo(), True
+
+
+def _series_of(instance: Instance) -> tuple[str, str]:
+    """Some anonymisers blank the UID or give every patient the same."""
+    return instance.series_uid, instance.series.patient
 
 
 def _described(label: str, series: Series, around: Sequence[Instance]) -> tuple[Files, SeriesInfo]:
