@@ -24,6 +24,7 @@ _SAME_BRAIN = 0.87
 _GHOSTED_BRAIN = 0.65
 # A ghost of this strength, as a share of the head's brightness, halves a scan's weight.
 _GHOST_HALVING_WEIGHT = 0.04
+_LEAST_AIR_POINTS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,14 +46,10 @@ class Agreement:
         shared = lattice.shared(view, reference)
         brain, images = lattice.brain_within(shared), (view.image, reference.image)
         noise_variance = view.noise_variance + reference.noise_variance
-        trust, ghost = (
-            _trust(*images, noise_variance, shared, lattice),
-            _ghost(view, reference, lattice),
-        )
-        # What lies in the air is a ghost only if about as much lies over the brain.
-        if trust[brain].mean() > _FULL_TRUST or abs(ghost) < np.subtract(*images)[brain].std() / 3:
-            ghost = 0.0
-        if trust[brain].mean() < _FULL_TRUST and not ghost:
+        trust = _trust(*images, noise_variance, shared, lattice)
+        agrees = trust[brain].mean() > _FULL_TRUST
+        ghost = 0.0 if agrees else _ghost(view, reference, brain, lattice)
+        if not (agrees or ghost):
             # Zero-filled or filtered slices are thicker than their headers say. Such scans agree
             # once they are blurred further.
             both = view.is_whole & reference.is_whole
@@ -92,9 +89,8 @@ def _trust(
         + _TOLERATED_BRIGHTNESS**2
         + _TOLERATED_DISTORTION_MM**2 / 3 * lattice.local_mean(np.square(slopes).sum(0), shared)
     )
-    return np.asarray(
-        np.maximum(lattice.local_mean((one - other) ** 2, shared) / tolerated, 1) ** -2
-    )
+    misfit = lattice.local_mean((one - other) ** 2, shared)
+    return np.asarray(np.maximum(misfit / tolerated, 1) ** -2)
 
 
 def _correlation(view: View, reference: View, brain: Array, lattice: Lattice) -> float:
@@ -105,11 +101,11 @@ def _correlation(view: View, reference: View, brain: Array, lattice: Lattice) ->
     return float(np.median(product / np.sqrt(np.maximum(squares[0] * squares[1], 1e-20))))
 
 
-def _ghost(view: View, reference: View, lattice: Lattice) -> float:
+def _ghost(view: View, reference: View, brain: Array, lattice: Lattice) -> float:
     """How much brighter and more uneven the view's air is than the reference's."""
     is_dark = np.minimum(view.image, reference.image) < DARK
     air = erode(is_dark, 2) & (view.reach > 0) & (reference.reach > 0)
-    if air.sum() < 100:
+    if air.sum() < _LEAST_AIR_POINTS:
         return 0.0
     # Shading changes the signal alone, so dividing it out has made the air's noise uneven.
     levels = [v.image[air] * v.gain[air] / v.gain[lattice.head].mean() for v in (view, reference)]
@@ -117,5 +113,6 @@ def _ghost(view: View, reference: View, lattice: Lattice) -> float:
     variances = ((highs - lows) / 2) ** 2 - [view.noise_variance, reference.noise_variance]
     excess = variances[0] - variances[1]
     # Noise only brightens the air, and denoising only uncovers what is in it. A ghost does both.
-    signs = np.sign(excess) * np.sqrt(abs(excess)), highs[0] - highs[1]
-    return float(np.median([0, *signs]))
+    ghost = float(np.median([0, np.sign(excess) * np.sqrt(abs(excess)), highs[0] - highs[1]]))
+    # What lies in the air is a ghost only if it can account for what lies over the brain.
+    return ghost if 3 * abs(ghost) > (view.image - reference.image)[brain].std() else 0.0

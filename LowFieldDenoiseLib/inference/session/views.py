@@ -17,6 +17,7 @@ from ..noise import measure
 _BRAIN_DEPTH_MM = 14
 # Air, bone and most ghosts lie below this share of the head's mean.
 DARK = 0.35
+# Beside a mask, a place counts as measured if this share of its blur was.
 _WHOLE = 0.97
 
 
