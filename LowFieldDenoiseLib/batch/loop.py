@@ -12,7 +12,7 @@ from __future__ import annotations
 import json
 import logging
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +23,7 @@ from ..errors import NOT_ENOUGH_MEMORY, LowFieldError
 from ..io import atomic
 from ..io.atomic import AnyPath
 from ..io.claim import claim
+from ..io.loading import listed
 from .records import Record, Records, checksum, digest, write_text
 
 Status = Literal["written", "kept", "busy", "skipped", "failed"]
@@ -124,7 +125,7 @@ def run_tasks(
             progress(len(outcomes), len(tasks), outcomes[-1])
     leftovers = loop.leftovers(tasks)
     if leftovers:
-        logger.warning("Left from an earlier run, and no part of this: %s.", ", ".join(leftovers))
+        logger.warning("Left from an earlier run, and no part of this: %s.", listed(leftovers))
     reported = None
     # Looking again after writing keeps a slow job from hiding what another has just reported.
     while reported != (outcomes := list(map(loop.again_if_busy, tasks, outcomes))):
@@ -159,7 +160,7 @@ class _Loop:
             outcome = Outcome(task.name, "skipped", str(error))
         except Exception as error:
             record = self.records.get(task.name)
-            is_stale = self._present(record) and not self._is_current(task, record)
+            is_stale = self._present(record.outputs) and not self._is_current(task, record)
             warning = " The output that is there is out of date." if is_stale else ""
             outcome = Outcome(task.name, "failed", _one_line(error) + warning)
         finally:
@@ -175,8 +176,12 @@ class _Loop:
 
     def leftovers(self, tasks: Sequence[Task]) -> tuple[str, ...]:
         names = {task.name for task in tasks}
-        others = (record for record in self.records if record.name not in names)
-        return tuple(sorted(record.name for record in others if self._present(record)))
+        found = []
+        for record in self.records:
+            found += self._present(record.stale)
+            if record.name not in names and self._present(record.outputs):
+                found.append(record.name)
+        return tuple(sorted(found))
 
     def _check_is_free(
         self, reports: Sequence[Path], earlier: Mapping[str, Any], settings: Mapping[str, Any]
@@ -190,7 +195,7 @@ class _Loop:
         changed = [key for key in {**earlier, **settings} if earlier.get(key) != settings.get(key)]
         # The results of tasks without outputs are in the reports.
         if changed and any(
-            self._present(each) if each.outputs else reports for each in self.records
+            self._present(each.outputs) if each.outputs else reports for each in self.records
         ):
             raise LowFieldError(
                 f"{self.records.folder} holds results made with other settings "
@@ -215,7 +220,7 @@ class _Loop:
         if self.overwrite or not self._is_current(task, record):
             return list(task.outputs)
         left_out = [name for name, content in record.outputs.items() if not content]
-        settled = {*self._present(record), *left_out}
+        settled = {*self._present(record.outputs), *left_out}
         return [path for path in task.outputs if self.records.relative(path) not in settled] or None
 
     def _do(self, task: Task, earlier: Record, due: Sequence[AnyPath]) -> Any:
@@ -226,7 +231,10 @@ class _Loop:
         atomic.remove_leftovers(self.records.file_of(task.name))
         outputs = earlier.outputs if self._is_current(task, earlier) else {}
         paths = {self.records.relative(path): Path(path) for path in due}
-        record = Record(task.name, self.settings, self._origin(task), checksum(task.inputs))
+        known = earlier.stale | earlier.outputs
+        stale = {name: known[name] for name in known.keys() - outputs - paths.keys()}
+        origins, inputs = sorted(self._origins(task)), checksum(task.inputs)
+        record = Record(task.name, self.settings, origins, inputs, stale=stale)
         with atomic.together():
             # This appears just before the outputs, so that a kill leaves none unaccounted for.
             self.records.put(replace(record, outputs=outputs | dict.fromkeys(paths)))
@@ -236,12 +244,13 @@ class _Loop:
         return result
 
     def _check_is_replaceable(self, path: AnyPath, task: Task, record: Record) -> None:
-        name = self.records.relative(path)
-        if name not in record.outputs:
+        name, known = self.records.relative(path), record.stale | record.outputs
+        is_elsewhere = self._origins(task).isdisjoint(record.origins)
+        if name not in known:
             problem = "already exists, and this folder has no record of how it was made"
-        elif record.origin != self._origin(task) and record.inputs != checksum(task.inputs):
+        elif is_elsewhere and record.inputs != checksum(task.inputs):
             problem = "was made from a scan in another place"
-        elif record.outputs[name] not in (None, checksum([Path(path)])):
+        elif known[name] not in (None, checksum([Path(path)])):
             problem = "has been edited since it was written"
         else:
             return
@@ -254,11 +263,11 @@ class _Loop:
             and record.inputs == checksum(task.inputs)
         )
 
-    def _present(self, record: Record) -> list[str]:
-        return [name for name in record.outputs if atomic.is_taken(self.records.folder / name)]
+    def _present(self, outputs: Iterable[str]) -> list[str]:
+        return [name for name in outputs if atomic.is_taken(self.records.folder / name)]
 
-    def _origin(self, task: Task) -> str:
-        return digest([self.records.relative(file.parent) for file in task.inputs[:1]])
+    def _origins(self, task: Task) -> set[str]:
+        return {digest(self.records.relative(place)) for place in {f.parent for f in task.inputs}}
 
 
 def _one_line(error: Exception) -> str:

@@ -18,16 +18,18 @@ _FOLDER = ".lowfielddenoise"
 
 @dataclass(frozen=True)
 class Record:
-    """One task. `origin` tells where its inputs lay, and `inputs` what they held.
+    """One task. `origins` tell where its inputs lay, and `inputs` what they held.
 
     `outputs` gives each output's checksum: None while it is put in place, empty if left out.
+    `stale` does the same for those of earlier inputs or settings that were not asked for again.
     """
 
     name: str
     settings: str = ""
-    origin: str = ""
+    origins: list[str] = field(default_factory=list)
     inputs: str = ""
     outputs: dict[str, str | None] = field(default_factory=dict)
+    stale: dict[str, str | None] = field(default_factory=dict)
     result: Any = None
     is_finished: bool = False
 

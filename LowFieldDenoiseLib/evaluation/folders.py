@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .. import io
+from ..batch.denoising import REMOVED, UNCERTAINTY
 from ..batch.loop import Skipped
 from ..batch.names import visit_in
 from ..batch.records import Records, checksum, digest
@@ -49,7 +50,7 @@ def compare_folders(
     def scans_in(place: AnyPath) -> list[Scan]:
         inner = [other for other in places if real_path(Path(place)) in real_path(other).parents]
         scans = list_scans(place, exclude=inner, keep_results=True)
-        return [scan for scan in scans if not _is_in_inner_run(scan)] or scans
+        return [scan for scan in scans if not _is_aside(scan)] or scans
 
     names = distinct([Path(os.path.abspath(folder)).name for folder in folders])  # noqa: PTH100
     pairing = _Pairing(
@@ -171,10 +172,11 @@ def _masks_in(place: Path) -> list[Scan]:
     return scans_of(named) or list_scans(place)
 
 
-def _is_in_inner_run(scan: Scan) -> bool:
-    """Whether it lies in a subfolder that `denoise` or `simulate` filled."""
+def _is_aside(scan: Scan) -> bool:
+    """Whether it is a result's map, or lies in a subfolder that `denoise` or `simulate` filled."""
+    is_map = _provenance(scan).get("output", "").startswith((REMOVED, UNCERTAINTY))
     folders = Path(scan.name).parents[:-1]
-    return any(Records(scan.root / folder).place.exists() for folder in folders)
+    return is_map or any(Records(scan.root / folder).place.exists() for folder in folders)
 
 
 def _provenance(scan: Scan) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,10 +17,6 @@ class MirroredScan:
 
     source: Source
     name: str
-
-    def target_in(self, folder: Path) -> str:
-        # A Path would drop the final slash.
-        return f"{folder}{os.sep}{self.name}"
 
 
 def mirror(root: Path, scans: Sequence[Source]) -> list[MirroredScan]:

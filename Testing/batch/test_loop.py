@@ -117,6 +117,24 @@ def test_another_cohort_with_the_same_names_does_not_replace_the_first(folders, 
     assert (folders[1] / "a").read_text() == "A"
 
 
+def test_a_task_may_lose_its_first_input_and_get_it_back(tmp_path):
+    def run(*names):
+        def work(outputs):
+            for output in outputs:
+                write_text(output, " ".join(names))
+
+        inputs = [tmp_path / name / "scan" for name in names]
+        outputs = [tmp_path / "out" / name for name in ("fused", *names)]
+        summary = run_tasks([Task("fused", inputs, work, outputs)], tmp_path / "out", settings={})
+        return statuses(summary), summary.leftovers
+
+    for name in "axial", "coronal":
+        write_text(tmp_path / name / "scan", name)
+    assert run("axial", "coronal") == (["written"], ())
+    assert run("coronal") == (["written"], ("axial",))
+    assert run("axial", "coronal") == (["written"], ())
+
+
 def test_a_task_that_fails_writes_nothing_and_stops_nobody(folders):
     def trouble(name):
         if name != "c":

@@ -4,6 +4,7 @@ import pytest
 from files.checks import refusal
 from files.makers import IDENTIFIERS, oblique, save_nifti, save_series, speckle
 
+import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.batch.sessions import counterpart, list_scans, scan_seed
 from LowFieldDenoiseLib.batch.stacks import stacks_by_session
 
@@ -143,6 +144,7 @@ def test_two_patients_are_two_series_even_under_one_uid(tmp_path):
     save_series(tmp_path)
     save_series(tmp_path, prefix="bob", PatientID="other", PatientName="Bob")
     assert stacked(tmp_path) == [{"series-3-1/": 1}, {"series-3-2/": 1}]
+    assert "3-2 (patient 2, T3 AXI" in refusal(lfd.read, tmp_path)
 
 
 def test_a_short_name_inside_another_word_does_not_hide_a_contrast(tmp_path):

@@ -73,11 +73,11 @@ def test_one_visit_is_not_scored_against_another_s_reference(no_pictures):
     assert "another session" in study.failures["ann_visit2.nii"]
 
 
-def test_results_inside_a_cohort_are_not_among_its_scans(no_pictures):
+def test_results_and_maps_inside_a_folder_are_not_among_its_scans(no_pictures):
     write("high/ann.nii", 0)
     lfd.write(lfd.simulate(phantom(0)), "low/ann.nii")
     for folder in "one", "two":
-        assert main(["denoise", "low", f"low/{folder}"]) == 0
+        assert main(["denoise", "low", f"low/{folder}", "--removed", f"low/{folder}/map"]) == 0
     study = lfd.compare_folders(["low", "low/two"], "high", out="out")
     assert study.tally == "1 scored, 0 failed."
 

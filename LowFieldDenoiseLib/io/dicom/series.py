@@ -118,7 +118,8 @@ def _choose(labelled: dict[str, Series], wanted: str | int | None) -> str:
     ]
     if len(matches) == 1:
         return matches[0]
-    choices = listed(_summary(label, series) for label, series in labelled.items())
+    patients = list(dict.fromkeys(series[0].series.patient for series in labelled.values()))
+    choices = listed(_summary(label, series, patients) for label, series in labelled.items())
     raise ChoiceError(
         f"holds {len(matches)} DICOM series." if matches else "has no such DICOM series.",
         f"Choose with --series: {choices}.",
@@ -126,9 +127,10 @@ def _choose(labelled: dict[str, Series], wanted: str | int | None) -> str:
     )
 
 
-def _summary(label: str, series: Series) -> str:
+def _summary(label: str, series: Series, patients: list[str]) -> str:
     frames = [frame for instance in series for frame in instance.frames]
     components = sorted({frame.component for frame in frames})
     unusual = [] if components == ["magnitude"] else components
-    details = series[0].series.description, *unusual, f"{len(frames)} slices"
+    whose = f"patient {patients.index(series[0].series.patient) + 1}" if patients[1:] else ""
+    details = whose, series[0].series.description, *unusual, f"{len(frames)} slices"
     return f"{label} ({', '.join(filter(None, details))})"
