@@ -29,7 +29,8 @@ _VISIT = (
 _SCANNER = r"(?:\d+m|[137]|1[.p]5)t(?:ref)?|(?:low|high)(?:[-_ ]?field)?|swoop|hyperfine"
 _GENERIC = (
     r"(?:acq|desc)-[a-z0-9]+|anat|scan|images?|mri|head|brain|raw|ref|references?|clean|denoised"
-    r"|iso|isotropic|(?:brain|head)?masks?"
+    r"|iso|isotropic|(?:brain|head)?masks?|nifti|dicom|repeat|rescan"
+    r"|[ft]se|gre|spgr|tirm|[23]d|fast|standard|(?:high|low)res"
 )
 _SEPARATOR = r"[-_ .,()]"
 
@@ -44,6 +45,7 @@ _VIEW_WORD = _whole_words(f"{_PLANE}|{_REPEAT}")
 _OCCASION_WORD = _whole_words(f"{_VISIT}|{_SCANNER}|{_GENERIC}")
 _VISIT_WORD = _whole_words(_VISIT)
 _AGENT_WORD = _whole_words(r"gd|gad|gado|gadolinium|ce|post|contrast|c\+|\+ ?c")
+_NO_AGENT_WORD = _whole_words(r"(?:pre|non?|without|white)[-_ ]?(?:gd|gad[a-z]*|ce|contrast)")
 _COMPUTED_WORD = _whole_words(r"map|adc|mip|sub|subtraction|phase|mask|seg")
 
 
@@ -61,7 +63,7 @@ def contrast_in_description(description: str, *, has_agent: bool) -> str | None:
     contrast = contrast_in(description.replace("/", " "))
     if _COMPUTED_WORD.search(description):
         return None
-    if has_agent or _AGENT_WORD.search(description.replace("+", " +")):
+    if has_agent or _AGENT_WORD.search(_NO_AGENT_WORD.sub("", description).replace("+", " +")):
         return ENHANCED_T1 if contrast in ("T1w", ENHANCED_T1) else contrast and f"{contrast}Gd"
     return contrast
 

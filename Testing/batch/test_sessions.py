@@ -24,6 +24,7 @@ def stacked(root):
     [
         ("ann_T2w_axial ann_T2w_coronal ann_FLAIR ann", "ann"),
         ("ann/T1 ann/visit2/T2_sag ann/ann_T1 T2/ann ann/2024-01-31/scan", "ann"),
+        ("ann/NIfTI/T2_FSE_ax ann/3D_T1_SPGR ann/T2_(AXI)_-_Fast ann/T1_repeat", "ann"),
         ("hku-6A_55mT_T1w hku-6A_3Tref_T2w", "hku-6A"),
         ("ms-07_T1w ms-07_run-2_T1Gd", "ms-07"),
         ("sub-1/ses-a/anat/sub-1_ses-a_acq-x_T1w sub-1/anat/sub-1_rec-y_UNIT1", "sub-1"),
@@ -138,6 +139,12 @@ def test_dicom_goes_by_patient_study_and_protocol_and_not_by_folder(tmp_path):
     subjects = [scan.subject for scan in list_scans(tmp_path)]
     assert sorted(map(subjects.count, set(subjects))) == [1, 9]
     assert not [word for word in IDENTIFIERS if word in str(subjects)]
+
+
+def test_scans_before_and_after_a_contrast_agent_differ_in_contrast(tmp_path):
+    for number, text in enumerate(["pre-contrast", "Gray_White_Contrast", "post-contrast"]):
+        save_series(tmp_path, number=number, SeriesDescription=f"T1 {text}")
+    assert [scan.contrast for scan in list_scans(tmp_path)] == ["T1w", "T1w", "T1Gd"]
 
 
 def test_two_patients_are_two_series_even_under_one_uid(tmp_path):
