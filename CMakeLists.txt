@@ -232,18 +232,24 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/training/objectives/cycle.py
   LowFieldDenoiseLib/training/objectives/losses.py
   LowFieldDenoiseLib/training/objectives/paired.py
+  LowFieldDenoiseLib/training/preparing.py
   LowFieldDenoiseLib/training/progress.py
   LowFieldDenoiseLib/training/run/__init__.py
   LowFieldDenoiseLib/training/run/checkpoint.py
   LowFieldDenoiseLib/training/run/folder.py
   LowFieldDenoiseLib/training/run/migration.py
   LowFieldDenoiseLib/training/run/optimiser.py
+  LowFieldDenoiseLib/training/run/outcome.py
   LowFieldDenoiseLib/training/run/pictures.py
+  LowFieldDenoiseLib/training/run/precision.py
   LowFieldDenoiseLib/training/run/process_group.py
   LowFieldDenoiseLib/training/run/trainer.py
-  LowFieldDenoiseLib/training/run/validation.py
   LowFieldDenoiseLib/training/settings.py
   LowFieldDenoiseLib/training/sources.py
+  LowFieldDenoiseLib/training/validation/__init__.py
+  LowFieldDenoiseLib/training/validation/cases.py
+  LowFieldDenoiseLib/training/validation/faults.py
+  LowFieldDenoiseLib/training/validation/scores.py
   LowFieldDenoiseLib/volume.py
   Resources/Icons/LowFieldDenoise.png
   Resources/UI/LowFieldDenoise.ui

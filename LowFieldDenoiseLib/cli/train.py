@@ -22,11 +22,11 @@ def add_arguments(command: ArgumentParser) -> None:
     add("kind", choices=("dae", "cyclegan"))
     folders = {"nargs": "+", "action": "extend", "metavar": "FOLDER"}
     add("--high-field", required=True, help="clean scans", **folders)  # type: ignore[arg-type]
-    add("--low-field", help="real scans: aligned pairs for dae, any for cyclegan", **folders)  # type: ignore[arg-type]
+    add("--low-field", help="real scans: pairs for dae, any for cyclegan", **folders)  # type: ignore[arg-type]
     add("--validation", help="clean scans of other subjects; default: hold some out", **folders)  # type: ignore[arg-type]
     add("--labels", help="label maps to paint heads of any contrast from", **folders)  # type: ignore[arg-type]
     add("--out", required=True, metavar="FOLDER", help="the model folder to make")
-    add("--init", metavar="MODEL", help="start from this model")
+    add("--init", metavar="MODEL", help="start from this model, which the run must beat")
     add("--recipe", metavar="FILE", help="settings in a TOML file, or 'paper'")
     add_device(command)
     length = command.add_mutually_exclusive_group().add_argument
@@ -65,10 +65,10 @@ def run(options: Namespace) -> None:
             psnr = progress.validation_psnr or psnr
             minutes, seconds = divmod(round(progress.seconds_left), 60)
             text = f"step {progress.step}, {minutes}:{seconds:02d} left, loss {progress.loss:.4f}"
-            show(
-                progress.fraction,
-                text + ("" if math.isnan(psnr) else f", validation {psnr:.2f} dB"),
-            )
+            if not math.isnan(psnr):
+                text += f", validation {psnr:.2f} dB"
+                text += f" from {progress.start_psnr:.2f}" if progress.start_psnr else ""
+            show(progress.fraction, text)
 
         folder = lfd.train(**arguments, progress=report)
     print(folder)

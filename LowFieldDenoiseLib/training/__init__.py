@@ -8,12 +8,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from ..batch.sessions import Places
 from ..errors import LowFieldError
 from ..io.atomic import AnyPath
 from ..models.description import DESCRIPTION_FILE, ModelName, load_model
 from .progress import TrainingProgress
+from .run import CHECKPOINT_FILE
 from .settings import choose_settings
-from .sources import Places, Sources, list_sources
+from .sources import find_sources
 
 __all__ = ["TrainingProgress", "train"]
 
@@ -36,6 +38,7 @@ def train(
 
     Scans come as a folder, or a list of folders and files. `settings` (`epochs`, `minutes` and the
     others in docs/training.md) win over the `recipe`. The same call resumes an interrupted run.
+    If training does not beat `init`, `out` gets that model unchanged, and a warning is logged.
     """
     missing = [name for name in ("torch", "monai", "onnx") if not find_spec(name)]
     if missing:
@@ -43,17 +46,13 @@ def train(
     start = None if init is None else load_model(init)
     if start and start.kind != kind:
         raise LowFieldError(f"A {kind} cannot start from {init}, which is a {start.kind}.")
-    chosen = choose_settings(
-        kind, recipe, settings, start.description.architecture if start else None
-    )
+    chosen = choose_settings(kind, recipe, settings, start.description if start else None)
     folder = Path(out)
-    if (folder / DESCRIPTION_FILE).exists():
+    if (folder / DESCRIPTION_FILE).exists() and not (folder / CHECKPOINT_FILE).exists():
         raise LowFieldError(
             f"{folder} already holds a model. Choose another folder; --init {folder} trains it on."
         )
-    sources = Sources(*map(list_sources, (high_field, low_field, validation, labels)))
-    if not sources.high:
-        raise LowFieldError("Training needs high-field scans.")
+    sources = find_sources(high_field, low_field, validation, labels)
 
     # Threads that spin while they wait make a step many times slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

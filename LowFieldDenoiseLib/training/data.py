@@ -7,160 +7,95 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
+from ..batch.sessions import Scan, counterpart
 from ..errors import LowFieldError
-from ..inference.screening import NotMriError, check_is_mri
-from ..io import read
-from ..volume import Volume
+from ..models.card import ScanCounts
 from .examples.cohort import Cohort, Subject
-from .examples.label_maps import LabelMap
-from .examples.low_field import LowFieldScan
+from .examples.low_field import LowFieldScan, paired_examples
 from .examples.matching import matching_acquisitions
-from .examples.pairs import PATCHES_PER_BLOCK, SIMULATED_SHARE, Pair, simulated_pairs
-from .examples.store import stored
 from .examples.unpaired import Site, simulated_site, unpaired_examples
-from .run.validation import Validator
+from .preparing import prepare_label_maps, prepare_low_field, prepare_subjects
 from .settings import Settings
-from .sources import Source, Sources, held_out_subjects, partner
-
-Prepared = TypeVar("Prepared", Subject, LowFieldScan, LabelMap)
-
-_MOST_VALIDATION_SCANS = 4
+from .sources import Sources, held_out_subjects
+from .validation.cases import choose_cases
+from .validation.scores import Validator
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    draw: Callable[[np.random.Generator], Any]
+    """`draw` gives the examples of one block."""
+
+    draw: Callable[[np.random.Generator], Sequence[Any]]
     validator: Validator
     voxels_per_epoch: int
-    summary: dict[str, Any]
+    counts: ScanCounts
 
 
-def gather(settings: Settings, sources: Sources, cache: Path) -> TrainingData:
-    high = _prepare(Subject, sources.high, cache / "high", lambda _, scan: Subject.from_scan(scan))
-    is_paired = settings.kind == "dae" and bool(sources.low)
+def gather(settings: Settings, sources: Sources, folder: Path) -> TrainingData:
+    """`folder` keeps the prepared scans."""
+    contrast = settings.preset.contrast if settings.preset else None
+    high = prepare_subjects(sources.high, contrast, folder / "high-field")
+    is_paired = settings.kind == "dae"
+    partners = {scan: counterpart(scan, list(high)) for scan in sources.low if is_paired}
+    low = prepare_low_field(sources.low, partners, folder / "low-field")
+    label_maps = prepare_label_maps(sources.labels, folder / "label")
+    unseen = list(prepare_subjects(sources.validation, contrast, folder / "validation").values())
 
-    def real_scan(source: Source, scan: Volume) -> LowFieldScan:
-        return LowFieldScan.from_scan(
-            scan, read(partner(source, list(high)).path) if is_paired else None
-        )
-
-    low = _prepare(LowFieldScan, sources.low, cache / "low", real_scan)
-    labels = _prepare(
-        LabelMap, sources.labels, cache / "labels", lambda _, volume: LabelMap.from_volume(volume)
-    )
     held_out: set[str] = set()
-    if sources.validation:
-        unseen = _prepare(
-            Subject,
-            sources.validation,
-            cache / "validation",
-            lambda _, scan: Subject.from_scan(scan),
-        )
-        if {source.path.resolve() for source in unseen} & {
-            source.path.resolve() for source in high
-        }:
-            raise LowFieldError(
-                "The validation scans are among the training scans. Keep them apart."
-            )
-    else:
-        candidates = [partner(source, list(high)) for source in low] if is_paired else list(high)
-        held_out = held_out_subjects(candidates, settings.seed)
-        unseen = {source: high[source] for source in high if source.subject in held_out}
+    # Only held-out pairs can show whether a model has learnt from pairs.
+    if partners or not unseen:
+        held_out = held_out_subjects(partners.values() or high, settings.seed)
+        unseen = unseen or [high[scan] for scan in high if scan.subject in held_out]
         if not held_out:
             logger.warning("With one subject nobody can be held out, so validation will flatter.")
-    training = {source: high[source] for source in high if source.subject not in held_out}
-    real = [low[source] for source in low if source.subject not in held_out]
-    unseen_pairs = [low[source] for source in low if is_paired and source.subject in held_out]
-    if settings.kind == "dae":
-        draw: Callable[..., Any] = partial(
-            _draw_pair, Cohort(list(training.values()), list(labels.values())), real
-        )
+    training = {scan: high[scan] for scan in high if scan.subject not in held_out}
+    is_unseen = {scan: partners.get(scan, scan).subject in held_out for scan in low}
+    real = [low[scan] for scan in low if not is_unseen[scan]] or list(low.values())
+
+    subjects, validated = list(training.values()), unseen or list(training.values())
+    draw: Callable[..., Sequence[Any]]
+    if is_paired:
+        draw = partial(paired_examples, Cohort(subjects, label_maps), real, settings)
+        pairs = [low[scan] for scan in low if is_unseen[scan]] or real
+        cases = choose_cases(validated, settings, pairs=pairs)
     else:
-        cohort, site = _sides(training, real or list(low.values()), settings, cache)
-        draw = partial(unpaired_examples, Cohort(cohort, list(labels.values())), site)
-    validated = _spread(list((unseen or training).values()))
+        subjects, site = _sides(training, real, settings, folder / "simulated")
+        draw = partial(unpaired_examples, Cohort(subjects, label_maps), site, settings)
+        cases = choose_cases(validated, settings, site=site if real else None)
     return TrainingData(
-        partial(draw, settings),
-        Validator(validated, settings.scanner, _spread(unseen_pairs)),
+        draw,
+        Validator(cases),
         sum(subject.voxels.size for subject in training.values()),
-        {
-            "high_field_scans": len(training),
-            "low_field_scans": len(real),
-            "validation_scans": len(validated) if unseen else 0,
-        },
+        ScanCounts(len(training), len(real), len(cases.crops) if unseen else 0),
     )
-
-
-def _prepare(
-    kind: type[Prepared],
-    sources: Sequence[Source],
-    folder: Path,
-    make: Callable[[Source, Volume], Prepared],
-) -> dict[Source, Prepared]:
-    def read_and_make(source: Source) -> Prepared:
-        try:
-            scan = read(source.path)
-            if kind is not LabelMap:
-                check_is_mri(scan)
-            return make(source, scan)
-        except LowFieldError as error:
-            reason = str(error).replace(str(source.path), "It")
-            raise type(error)(f"{source.name}: {reason}") from error
-
-    prepared = {}
-    for index, source in enumerate(sources):
-        if index % 20 == 0 and len(sources) > 5:
-            logger.info("Preparing scans: %d of %d.", index, len(sources))
-        try:
-            prepared[source] = stored(kind, folder / str(index), partial(read_and_make, source))
-        except NotMriError as error:
-            logger.info("Left out %s", error)
-    if sources and not prepared:
-        raise LowFieldError(f"None of the images given with {sources[0].name} is an MRI scan.")
-    return prepared
-
-
-def _spread(scans: list[Prepared]) -> list[Prepared]:
-    count = min(len(scans), _MOST_VALIDATION_SCANS)
-    return [scans[round(index)] for index in np.linspace(0, len(scans) - 1, count)]
 
 
 def _sides(
-    training: Mapping[Source, Subject],
+    training: Mapping[Scan, Subject],
     real: Sequence[LowFieldScan],
     settings: Settings,
-    cache: Path,
+    folder: Path,
 ) -> tuple[list[Subject], Site]:
-    """The high-field side, and real scans or else those simulated from other people."""
+    """A Cycle-GAN's high-field side, and real scans or else those simulated from other people."""
     if real:
         subjects = list(training.values())
         rng = np.random.default_rng(settings.seed)
         return subjects, Site(real, matching_acquisitions(real, subjects, rng), is_real=True)
-    names = sorted({source.subject for source in training})
+    names = sorted({scan.subject for scan in training})
     if len(names) < 2:
         raise LowFieldError(
             "A Cycle-GAN needs different people on its two sides. Give scans of at least three "
             "subjects, or low-field scans too."
         )
     low_names = set(names[1::4])
-    patients = [training[source] for source in training if source.subject in low_names]
+    patients = [training[scan] for scan in training if scan.subject in low_names]
     return (
-        [training[source] for source in training if source.subject not in low_names],
-        simulated_site(patients, settings, cache / "simulated"),
+        [training[scan] for scan in training if scan.subject not in low_names],
+        simulated_site(patients, settings, folder),
     )
-
-
-def _draw_pair(
-    cohort: Cohort, real: Sequence[LowFieldScan], settings: Settings, rng: np.random.Generator
-) -> list[Pair]:
-    # Simulated pairs are where a network meets lesions.
-    if real and rng.random() > SIMULATED_SHARE:
-        chosen = rng.integers(len(real), size=PATCHES_PER_BLOCK)
-        return [real[index].random_pair(settings.patch_mm, rng) for index in chosen]
-    return simulated_pairs(cohort.draw(rng), settings.patch_mm, settings.scanner, rng)

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import json
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from ..errors import LowFieldError
-from ..models.card import Architecture
+from ..models.card import Architecture, ModelCard
 from ..models.description import ALIGNMENT, KINDS
-from ..simulation.presets import PRESETS
+from ..simulation.presets import PRESETS, Preset
 
 DURATIONS = ("epochs", "minutes", "steps")
 # What a run may be resumed with another value of, beside its duration.
-ADJUSTABLE = ("learning_rate", "weight_decay", "lesion_weight")
+ADJUSTABLE = ("patch_mm", "batch_size", "learning_rate", "weight_decay", "lesion_weight")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,12 +27,12 @@ class Settings:
     kind: str
     channels: int
     blocks: tuple[int, ...]
-    patch_mm: int = 40
+    patch_mm: int = 48
     batch_size: int = 3
     learning_rate: float = 0.004
     weight_decay: float = 0.15
-    lesion_weight: float = 0.2
-    scanner: str = "any"
+    lesion_weight: float = 0.17
+    scanner: str | Preset = "any"
     knows_acquisition: bool = True
     epochs: float | None = None
     minutes: float | None = None
@@ -43,11 +44,23 @@ class Settings:
     def architecture(self) -> Architecture:
         return Architecture("unet" if self.kind == "dae" else "resnet", self.channels, self.blocks)
 
+    @property
+    def preset(self) -> Preset | None:
+        """None for any scanner."""
+        return PRESETS.get(self.scanner) if isinstance(self.scanner, str) else self.scanner
+
+    def as_json(self) -> dict[str, Any]:
+        """Those that are set. A user's preset may hold numpy's numbers."""
+        values = {name: value for name, value in asdict(self).items() if value is not None}
+        return dict(json.loads(json.dumps(values, default=lambda array: array.tolist())))
+
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "dae": {"channels": 40, "blocks": (1, 3, 2), "epochs": 5},
-    "cyclegan": {"channels": 72, "blocks": (9,), "epochs": 2, "lesion_weight": 0.5},
+    "cyclegan": {"channels": 72, "blocks": (9,), "epochs": 2, "lesion_weight": 0.45},
 }
+# Steps as large as a new network needs would undo a trained one faster than it could recover.
+_FINE_TUNING = {"learning_rate": 0.0004, "weight_decay": 0.06}
 _PAPER_RECIPES: dict[str, dict[str, Any]] = {
     "dae": {"channels": 128, "blocks": (2, 3, 2)},
     "cyclegan": {"channels": 256},
@@ -61,19 +74,12 @@ def choose_settings(
     kind: str,
     recipe: str | os.PathLike[str] | None,
     given: Mapping[str, Any],
-    architecture: Architecture | None = None,
+    start: ModelCard | None = None,
 ) -> Settings:
-    """`given` wins over the recipe, and that over the defaults. `architecture` may not change."""
+    """`given` wins over the recipe, and that over the defaults, some of which `start` sets."""
     if kind not in KINDS:
         raise LowFieldError(f"Cannot train {kind!r}. Choose {' or '.join(KINDS)}.")
-    values = {
-        **_DEFAULTS[kind],
-        **(
-            {"channels": architecture.channels, "blocks": architecture.blocks}
-            if architecture
-            else {}
-        ),
-    }
+    values = _DEFAULTS[kind] | (_inherited(start) if start else {})
     for layer in (_read_recipe(kind, recipe), given):
         chosen = {name: value for name, value in layer.items() if value is not None}
         durations = chosen.keys() & DURATIONS
@@ -85,11 +91,18 @@ def choose_settings(
             _check(kind, name, value)
         values |= chosen
     settings = Settings(kind=kind, **{**values, "blocks": tuple(values["blocks"])})
-    if architecture and settings.architecture != architecture:
+    if start and settings.architecture != start.architecture:
         raise LowFieldError(
-            f"The model to start from is built as {architecture}; that cannot change."
+            f"The model to start from is built as {start.architecture}; that cannot change."
         )
     return settings
+
+
+def _inherited(start: ModelCard) -> dict[str, Any]:
+    """With another lesion weight, a run would gain or lose PSNR merely by trading lesions."""
+    built, recipe = start.architecture, start.training.recipe
+    lesions = {name: recipe[name] for name in recipe.keys() & {"lesion_weight"}}
+    return {"channels": built.channels, "blocks": built.blocks, **_FINE_TUNING, **lesions}
 
 
 def _read_recipe(kind: str, recipe: str | os.PathLike[str] | None) -> Mapping[str, Any]:
@@ -113,8 +126,8 @@ def _check(kind: str, name: str, value: Any) -> None:
         is_valid = isinstance(value, list | tuple) and len(value) == count
         is_valid = is_valid and all(isinstance(item, int) and item > 0 for item in value)
     elif name == "scanner":
-        wanted = f"one of any, {', '.join(PRESETS)}"
-        is_valid = value in ("any", *PRESETS)
+        wanted = f"one of any, {', '.join(PRESETS)}, or in Python a Preset"
+        is_valid = isinstance(value, Preset) or value in ("any", *PRESETS)
     elif name == "patch_mm":
         wanted = f"a multiple of {ALIGNMENT}, at least 16"
         is_valid = isinstance(value, int) and value >= 16 and value % ALIGNMENT == 0

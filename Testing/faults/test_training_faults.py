@@ -21,7 +21,7 @@ pytestmark = needs_posix
 
 CHECKPOINT = "checkpoint.safetensors"
 CHECKPOINT_EVERY_STEP = """
-from LowFieldDenoiseLib.training import trainer
+from LowFieldDenoiseLib.training.run import trainer
 trainer._CHECKPOINT_SECONDS = 0
 """
 TINY = shlex.split(

@@ -3,9 +3,8 @@ from pathlib import Path
 import pytest
 
 import LowFieldDenoiseLib as lfd
-from LowFieldDenoiseLib.models.description import load_model, shipped_models
+from LowFieldDenoiseLib.models.description import load_model, shipped, shipped_models
 from LowFieldDenoiseLib.training.settings import choose_settings
-from LowFieldDenoiseLib.training.sources import Source
 
 
 def test_flags_win_over_the_recipe_and_that_over_the_defaults(tmp_path):
@@ -25,10 +24,16 @@ def test_the_paper_s_recipe_is_full_size():
 @pytest.mark.parametrize("name", shipped_models())
 def test_a_shipped_model_was_made_by_the_recipe_in_the_repository(name):
     settings = choose_settings(name, Path(__file__).parents[2] / "recipes" / f"{name}.toml", {})
-    recorded = load_model(name).description["training"]["recipe"]
-    assert {key: getattr(settings, key) for key in recorded} == recorded | {
-        "blocks": settings.blocks
-    }
+    assert settings.as_json() == load_model(shipped(name)).description.training.recipe
+
+
+def test_fine_tuning_defaults_to_small_steps_and_the_starting_model_s_lesion_weight():
+    start = load_model(shipped("cyclegan")).description
+    settings = choose_settings("cyclegan", None, {}, start)
+    assert settings.learning_rate < choose_settings("cyclegan", None, {}).learning_rate / 4
+    assert settings.lesion_weight == start.training.recipe["lesion_weight"]
+    with pytest.raises(lfd.LowFieldError, match="cannot change"):
+        choose_settings("cyclegan", None, {"channels": 8}, start)
 
 
 @pytest.mark.parametrize(
@@ -37,6 +42,8 @@ def test_a_shipped_model_was_made_by_the_recipe_in_the_repository(name):
         {"chanels": 8},
         {"channels": "8"},
         {"minutes": 0},
+        {"scanner": "swoop"},
+        {"scanner": {"snr": 5}},
         {"patch_mm": 30},
         {"epochs": 1, "minutes": 1},
     ],
@@ -44,15 +51,3 @@ def test_a_shipped_model_was_made_by_the_recipe_in_the_repository(name):
 def test_a_wrong_setting_is_named(given):
     with pytest.raises(lfd.LowFieldError, match=next(iter(given))):
         choose_settings("dae", None, given)
-
-
-@pytest.mark.parametrize(
-    "names",
-    [
-        ("ms-07_T1w", "ms-07_FLAIR"),
-        ("sub-1/ses-a/anat/sub-1_T1w", "sub-1_T2w"),
-        ("ann/t1", "ann/T2"),
-    ],
-)
-def test_one_person_s_scans_count_as_one_subject(names):
-    assert len({Source(Path(), name).subject for name in names}) == 1

@@ -23,7 +23,7 @@ class TorchBackend:
         self._network = network
 
     def run(self, tile: NetworkInput, progress: Progress) -> tuple[Array, Array]:
-        with _as_memory_error(), torch.no_grad():
+        with as_memory_error(), torch.no_grad():
             # Moved here, so that a GPU too full even for the weights counts as out of memory.
             outputs = self._network.to(self.device)(**as_tensors(tile, self.device))
             restored, expected_error = (output[0, 0].cpu().numpy() for output in outputs)
@@ -39,7 +39,7 @@ def as_tensors(tile: NetworkInput, device: str = "cpu") -> dict[str, Tensor]:
 
 
 @contextmanager
-def _as_memory_error() -> Iterator[None]:
+def as_memory_error() -> Iterator[None]:
     """CUDA, cuDNN, MPS and the CPU each report a full memory in words of their own."""
     try:
         yield

@@ -82,7 +82,7 @@ def _random_zoom(rng: np.random.Generator) -> Array:
 def _in_random_contrast(
     voxels: Array, head: Array, subject: Subject, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    if subject.is_stripped and rng.random() < 0.45:
+    if subject.is_stripped and subject.tissue_levels.size and rng.random() < 0.45:
         voxels = other_contrast(voxels, subject.tissue_levels, rng)
     elif rng.random() < 0.4:
         voxels = bent_contrast(voxels, rng)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...head import as_reference, erode, head_mask
 from ...inference.noise import measure
-from ...simulation.contrast import tissue_levels
+from ...simulation.contrast import Contrast, at_low_field, tissue_levels
 from ...volume import Array, AxisOrder, Volume
 from .label_maps import LabelMap
 from .patches import patch_centres
@@ -22,7 +22,10 @@ _LABEL_MAP_SHARE = 0.15
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """A scan at 1 mm in RAS order, scaled so that the head's mean is 1."""
+    """A scan at 1 mm in RAS order, scaled so that the head's mean is 1.
+
+    `tissue_levels` is empty if it was given a scanner's own contrast, which it then keeps.
+    """
 
     voxels: Array
     head: Array
@@ -32,17 +35,19 @@ class Subject:
     snr: Array
 
     @classmethod
-    def from_scan(cls, scan: Volume) -> Subject:
+    def from_scan(cls, scan: Volume, contrast: Contrast | None = None) -> Subject:
         reference = as_reference(AxisOrder.to_ras(scan.grid).of_volume(scan))
         head = head_mask(reference.voxels)
-        voxels = reference.voxels / reference.voxels[head].mean()
+        voxels = at_low_field(reference, head, contrast) if contrast else reference.voxels
+        voxels = voxels / voxels[head].mean()
         core = voxels[erode(head, 3)]
+        levels = np.empty(0) if contrast else tissue_levels(core if core.size else voxels[head])
         air = voxels[~head]
         return cls(
             voxels=voxels.astype(np.float16),
             head=head,
             centres=patch_centres(head),
-            tissue_levels=tissue_levels(core if core.size else voxels[head]),
+            tissue_levels=levels,
             is_stripped=np.array(
                 head.sum() < _LARGEST_BRAIN_MM3 and air.size > 0 and np.median(air) < 0.01
             ),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +12,16 @@ from ...head import head_mask
 from ...inference.least_squares import Measurement
 from ...inference.preparation import prepare
 from ...models.inputs import COVERAGE_CHANNELS, NetworkInput, no_coverage
+from ...registration import rigidly_aligned
 from ...resampling import coverage, resample
 from ...volume import Array, Volume
-from .pairs import Pair, Truth
+from ..settings import Settings
+from .cohort import Cohort
+from .pairs import PATCHES_PER_BLOCK, SIMULATED_SHARE, Pair, Truth, simulated_pairs
 from .patches import box_around, cut, patch_centres, random_centre
 
-_LEAST_PAIR_CORRELATION = 0.5
+# Within the head, one contrast reaches twice this even at an SNR of 3, and T1 against T2 about 0.
+_LEAST_PAIR_CORRELATION = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +44,12 @@ class LowFieldScan:
         if high is None:
             head, target = head_mask(given.image), np.empty(0)
         else:
+            high = rigidly_aligned(high, low)
             target = resample(high, grid).voxels
             head = head_mask(target) & coverage(high.grid, grid)
-            if not np.corrcoef(given.image.ravel(), target.ravel())[0, 1] > _LEAST_PAIR_CORRELATION:
+            if not np.corrcoef(given.image[head], target[head])[0, 1] > _LEAST_PAIR_CORRELATION:
                 raise LowFieldError(
-                    "It does not lie on its high-field partner. Align the pair first."
+                    "Its high-field partner has another contrast. Pair like with like."
                 )
             # Only the gain is matched, after allowing for the lift that Rician noise gives.
             power = np.mean(given.image[head] ** 2) - 2 * given.noise**2
@@ -81,3 +87,13 @@ class LowFieldScan:
 
     def random_pair(self, size: int, rng: np.random.Generator) -> Pair:
         return self.pair_at(random_centre(self.centres, rng), np.full(3, size))
+
+
+def paired_examples(
+    cohort: Cohort, real: Sequence[LowFieldScan], settings: Settings, rng: np.random.Generator
+) -> list[Pair]:
+    # Simulated pairs are where a network meets lesions.
+    if real and rng.random() > SIMULATED_SHARE:
+        chosen = rng.integers(len(real), size=PATCHES_PER_BLOCK)
+        return [real[index].random_pair(settings.patch_mm, rng) for index in chosen]
+    return simulated_pairs(cohort.draw(rng), settings.patch_mm, settings.scanner, rng)

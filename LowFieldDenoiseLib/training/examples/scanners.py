@@ -42,8 +42,9 @@ def trained_ranges(scanner: str | Preset, *, has_sessions: bool) -> TrainedRange
     if scanner == "any":
         return TrainedRanges((1, 3), (1, 10), lowest_snr=3, sessions=has_sessions)
     preset = PRESETS[scanner] if isinstance(scanner, str) else scanner
-    finest, middle, thickest = sorted(preset.acquisition.stored_spacing_mm or preset.spacing_mm)
-    return TrainedRanges((finest, middle), (thickest, thickest), preset.snr, has_sessions)
+    stored_mm = preset.acquisition.stored_spacing_mm or preset.spacing_mm
+    finest, middle, thickest = sorted(map(float, stored_mm))
+    return TrainedRanges((finest, middle), (thickest, thickest), float(preset.snr), has_sessions)
 
 
 _Drawn = tuple[Acquisition, int, bool]

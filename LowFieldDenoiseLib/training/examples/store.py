@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -34,15 +33,15 @@ class _OnDisk:
         return np.load(self._path, mmap_mode="r")
 
 
-def stored(record_type: type[Record], folder: Path, make: Callable[[], Record]) -> Record:
-    """A dataclass of arrays, made only if `folder` does not hold it yet."""
-    names = [field.name for field in fields(record_type)]
-    if not folder.exists():
-        record = make()
-        with atomic_folder(folder) as partial:
-            for name in names:
-                np.save(partial / f"{name}.npy", np.asarray(getattr(record, name), order="C"))
-    paths = {name: folder / f"{name}.npy" for name in names}
+def save(record: DataclassInstance, folder: Path) -> None:
+    """A dataclass of arrays."""
+    with atomic_folder(folder, overwrite=True) as partial:
+        for name, array in vars(record).items():
+            np.save(partial / f"{name}.npy", np.asarray(array, order="C"))
+
+
+def load(record_type: type[Record], folder: Path) -> Record:
+    paths = {field.name: folder / f"{field.name}.npy" for field in fields(record_type)}
     return record_type(
         **{
             name: _OnDisk(path) if path.stat().st_size > _LARGEST_IN_MEMORY_BYTES else np.load(path)

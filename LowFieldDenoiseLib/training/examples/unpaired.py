@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +14,11 @@ from ...simulation.acquisition import Acquisition
 from ...simulation.presets import Preset
 from ...volume import Grid, Volume
 from ..settings import Settings
+from . import store
 from .cohort import Cohort, Subject
 from .low_field import LowFieldScan
 from .pairs import SIMULATED_SHARE, Pair, simulated_pairs
 from .scanners import draw_protocol
-from .store import stored
 
 # Going round both cycles costs six times as much as the high-field cycle through the acquisition
 # alone, which does nearly all the teaching.
@@ -83,8 +82,10 @@ def simulated_site(patients: Sequence[Subject], settings: Settings, folder: Path
     for index, patient in enumerate(patients):
         rng = np.random.default_rng([settings.seed, index])
         acquisition = draw_protocol(settings.scanner, rng).acquisition
-        scan = partial(_scanned, patient, acquisition, rng)
-        scans.append(stored(LowFieldScan, folder / str(index), scan))
+        place = folder / str(index)
+        if not place.exists():
+            store.save(_scanned(patient, acquisition, rng), place)
+        scans.append(store.load(LowFieldScan, place))
         acquisitions.append([acquisition])
     return Site(scans, acquisitions, is_real=False)
 

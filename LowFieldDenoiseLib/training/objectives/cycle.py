@@ -43,6 +43,7 @@ class CycleObjective(Objective):
     and then `degrader`, which learns whatever else tells the two sides apart."""
 
     restorer: Generator
+    has_idle_weights = True
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -122,8 +123,10 @@ class CycleObjective(Objective):
 def adversarial_loss(discriminator: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
     """Least squares, for both players in one sum: each part reaches only its own one's weights."""
     frozen = {name: weight.detach() for name, weight in discriminator.named_parameters()}
-    fooled = functional_call(discriminator, frozen, fake)[-1].float()
-    on_real, on_fake = discriminator(torch.cat([real, fake.detach()]))[-1].float().chunk(2)
+    # In bfloat16, a CPU gets the gradient wrong wherever a feature map is smaller than its kernel.
+    with _full_precision(real):
+        fooled = functional_call(discriminator, frozen, fake)[-1]
+        on_real, on_fake = discriminator(torch.cat([real, fake.detach()]))[-1].chunk(2)
     return torch.stack([fooled - 1, on_real - 1, on_fake]).square().sum(dim=0).mean()
 
 
@@ -142,7 +145,7 @@ def acquired(image: Tensor, acquisition: Acquisition) -> Tensor:
     """One channel as the scanner would store it but for noise, interpolated back onto its grid."""
     grid = Grid(tuple(image.shape[1:]), np.eye(4))
     # Half precision would add noise of its own.
-    with torch.autocast("cuda" if image.is_cuda else "cpu", enabled=False):
+    with _full_precision(image):
         samples = acquisition.operator(grid).forward(image[0].float())
         return sinc_resize(acquisition.reconstructed(samples, grid), grid.shape)[None]
 
@@ -157,6 +160,10 @@ def coarse_gap(clean: Tensor, noisy: Inputs) -> Tensor:
 
 def _gap(image: Tensor, target: Tensor) -> Tensor:
     return ((image - target) / _USUAL_ERROR).square().mean()
+
+
+def _full_precision(image: Tensor) -> torch.autocast:
+    return torch.autocast("cuda" if image.is_cuda else "cpu", enabled=False)
 
 
 def _run(generator: nn.Module, *batches: Inputs) -> tuple[Tensor, ...]:

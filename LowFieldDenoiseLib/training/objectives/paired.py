@@ -22,6 +22,9 @@ class Objective(nn.Module):
     """Holds every network of a run. Calling it on a batch gives the loss to minimise and the one
     to show. Being one module lets DistributedDataParallel wrap either kind alike."""
 
+    # Whether some weights get no gradient in some steps.
+    has_idle_weights = False
+
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.settings = settings

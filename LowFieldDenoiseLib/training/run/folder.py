@@ -1,42 +1,39 @@
-"""One training run in its folder: start or resume, train, export, tidy up."""
+"""One training run in its folder: start or resume, train, tidy up, export."""
 
 from __future__ import annotations
 
-import logging
 import math
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from ... import __version__
+from ...batch.records import digest
 from ...errors import LowFieldError
-from ...io.atomic import explaining_write_errors
+from ...io.atomic import explaining_write_errors, remove_leftovers
 from ...io.claim import claim
-from ...models.backends.devices import choose_device
-from ...models.card import LesionTest, ModelCard, ScanCounts, TrainingRun, Validation
-from ...models.description import KINDS, Model
-from ...models.export.folder import export_model
+from ...models.backends.torch_backend import as_memory_error
+from ...models.description import Model
 from ...models.weights import load_companions, load_network
-from ...simulation.presets import PRESETS
 from ..data import TrainingData, gather
 from ..examples.batches import Examples
-from ..examples.scanners import trained_ranges
 from ..objectives.paired import Objective, PairedObjective
 from ..progress import TrainingProgress
 from ..settings import ADJUSTABLE, DURATIONS, Settings
 from ..sources import Sources
-from .checkpoint import load_checkpoint
+from . import CHECKPOINT_FILE
+from .checkpoint import FORMAT_VERSION, Checkpoint, RunState, load_checkpoint
 from .migration import renamed
-from .process_group import Team, join_team
-from .trainer import CHECKPOINT_FILE, RunState, Trainer
+from .outcome import export_outcome
+from .pictures import PREVIEW_FILE
+from .process_group import ProcessGroup, join_process_group
+from .trainer import Trainer
 
 _WORK_FOLDER = ".work"
-
-logger = logging.getLogger(__name__)
 
 
 def run_training(
@@ -48,36 +45,25 @@ def run_training(
     device: str,
     progress: Callable[[TrainingProgress], None] | None,
 ) -> None:
-    device, note = choose_device(device)
-    if note:
-        logger.warning(note)
-    identity = _identity(settings, sources.fingerprint(), start)
-    with join_team(device) as team, _claim(folder) if team.is_leader else nullcontext():
+    identity = _identity(settings, sources, start)
+    with join_process_group(device) as group, _claim(folder) if group.is_leader else nullcontext():
         checkpoint = _checkpoint_to_resume(folder, identity)
-        cache = folder / _WORK_FOLDER / f"{settings.kind}-{identity['scans']}"
-        with team.leader_first():
-            data = gather(settings, sources, cache)
-        batch_voxels = settings.batch_size * team.size * settings.patch_mm**3
-        epoch_steps = settings.epochs and math.ceil(
-            settings.epochs * data.voxels_per_epoch / batch_voxels
-        )
-        trainer = Trainer(
-            objective=_objective(settings, start),
-            examples=Examples(data.draw, settings.batch_size, (settings.seed, team.rank)),
-            validator=data.validator,
-            state=RunState(identity),
-            total_steps=settings.steps or epoch_steps or None,
-            trusts_psnr=settings.kind == "dae" or not sources.low,
-            team=team,
-            folder=folder,
-        )
-        if checkpoint:
-            trainer.resume(checkpoint)
-        trainer.run(progress or (lambda _: None))
-        if team.is_leader:
-            _export(trainer.state, settings, data, start, folder, team)
-    if team.is_leader:
-        (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+        preparation = [__version__, *map(identity.get, ("kind", "scans", "scanner", "seed"))]
+        with group.leader_first():
+            data = gather(settings, sources, folder / _WORK_FOLDER / digest(preparation)[:12])
+        with _explaining_full_memory(group.device):
+            trainer = _trainer(settings, data, start, RunState(identity), group, folder)
+            if checkpoint:
+                trainer.resume(checkpoint)
+            trainer.run(progress or (lambda _: None))
+            if group.is_leader:
+                # First, so that no kill can leave a model beside somebody's scans.
+                _remove_anatomy(folder)
+                export_outcome(trainer, data.counts, start)
+    if group.is_leader:
+        # A run that has not beaten its start may yet be given more time.
+        if trainer.state.best:
+            (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
         shutil.rmtree(folder / _WORK_FOLDER, ignore_errors=True)
 
 
@@ -99,31 +85,66 @@ def _claim(folder: Path) -> Iterator[None]:
             yield
 
 
-def _identity(settings: Settings, scans: str, start: Model | None) -> dict[str, Any]:
-    """What a resumed run is checked against."""
-    fixed = {name: value for name, value in asdict(settings).items() if name not in DURATIONS}
-    init = start.sha256 if start else None
-    return {**fixed, "blocks": list(settings.blocks), "scans": scans, "init": init}
+@contextmanager
+def _explaining_full_memory(device: torch.device) -> Iterator[None]:
+    try:
+        with as_memory_error():
+            yield
+    except MemoryError as error:
+        raise LowFieldError(
+            f"Training ran out of memory on {device.type}. Repeat the command with a smaller "
+            "batch_size or patch_mm, and it resumes."
+        ) from error
 
 
-def _checkpoint_to_resume(folder: Path, identity: dict[str, Any]) -> dict[str, Any] | None:
+def _identity(settings: Settings, sources: Sources, start: Model | None) -> dict[str, Any]:
+    fixed = {name: value for name, value in settings.as_json().items() if name not in DURATIONS}
+    return {**fixed, "scans": sources.fingerprint(), "init": start.sha256 if start else None}
+
+
+def _checkpoint_to_resume(folder: Path, identity: dict[str, Any]) -> Checkpoint | None:
     if not (folder / CHECKPOINT_FILE).exists():
         return None
     checkpoint = load_checkpoint(folder / CHECKPOINT_FILE)
-    run = checkpoint["run"]
-    earlier = {key: value for key, value in run["identity"].items() if identity[key] != value}
-    if fixed := [key for key in earlier if key not in ADJUSTABLE]:
+    run = checkpoint.run
+    earlier = {key: value for key, value in run.identity.items() if identity[key] != value}
+    # Since format 1, the shipped models and the names of some scans have changed.
+    upgraded = ("init", "scans") if checkpoint.format_version < FORMAT_VERSION else ()
+    if fixed := [key for key in earlier if key not in (*ADJUSTABLE, *upgraded)]:
         raise LowFieldError(
             f"{folder} holds an unfinished run with other {', '.join(fixed)}. Repeat its command "
             "to resume it, or choose another folder."
         )
     if earlier:
-        run["identity"] = identity
-        run["earlier_settings"].append({"until_step": run["step"], **earlier})
+        run.identity = identity
+        run.earlier_settings.append({"until_step": run.step, **earlier})
     return checkpoint
 
 
-def _objective(settings: Settings, start: Model | None) -> Objective:
+def _trainer(
+    settings: Settings,
+    data: TrainingData,
+    start: Model | None,
+    state: RunState,
+    group: ProcessGroup,
+    folder: Path,
+) -> Trainer:
+    objective = build_objective(settings, start).to(group.device)
+    batch_voxels = settings.batch_size * group.size * settings.patch_mm**3
+    epoch_steps = math.ceil((settings.epochs or 0) * data.voxels_per_epoch / batch_voxels)
+    return Trainer(
+        objective=objective,
+        examples=Examples(data.draw, settings.batch_size, (settings.seed, group.rank)),
+        validator=data.validator,
+        start=data.validator.score(objective.restorer) if start and group.is_leader else None,
+        state=state,
+        total_steps=settings.steps or epoch_steps or None,
+        group=group,
+        folder=folder,
+    )
+
+
+def build_objective(settings: Settings, start: Model | None = None) -> Objective:
     torch.manual_seed(settings.seed)
     if settings.kind == "cyclegan":
         # MONAI takes seconds to import, and only the Cycle-GAN needs it.
@@ -138,38 +159,10 @@ def _objective(settings: Settings, start: Model | None) -> Objective:
     return objective
 
 
-def _export(
-    state: RunState,
-    settings: Settings,
-    data: TrainingData,
-    start: Model | None,
-    folder: Path,
-    team: Team,
-) -> None:
-    if state.best is None:
-        raise LowFieldError(
-            f"No model was exported, because {state.history[-1]['fault']}. Train for longer, or "
-            "with a lower learning_rate or a higher lesion_weight."
-        )
-    paper = PRESETS["paper"]
-    kept = {mm: round(share, 3) for mm, share in state.best["lesion_test"].items()}
-    card = ModelCard(
-        architecture=settings.architecture,
-        objective=KINDS[settings.kind],
-        trained_ranges=trained_ranges(settings.scanner, has_sessions=settings.knows_acquisition),
-        training=TrainingRun(
-            data=ScanCounts(**data.summary),
-            recipe={name: value for name, value in asdict(settings).items() if value is not None},
-            earlier_settings=tuple(state.earlier_settings),
-            steps=state.step,
-            seconds=round(state.seconds),
-            device=team.device.type,
-            processes=team.size,
-            started_from=start.description.training if start else None,
-        ),
-        validation=Validation(
-            *(round(state.best[key], 2) for key in ("step", "psnr", "input_psnr"))
-        ),
-        lesion_tests=(LesionTest(paper.spacing_mm, paper.snr, kept),) if kept else (),
-    )
-    export_model(state.best_weights, card, folder)
+def _remove_anatomy(folder: Path) -> None:
+    """The prepared scans and the preview, with whatever a killed run left of them."""
+    for prepared in filter(Path.is_dir, (folder / _WORK_FOLDER).iterdir()):
+        shutil.rmtree(prepared)
+    (folder / PREVIEW_FILE).unlink(missing_ok=True)
+    for name in (PREVIEW_FILE, CHECKPOINT_FILE):
+        remove_leftovers(folder / name)

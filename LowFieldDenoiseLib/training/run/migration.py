@@ -3,10 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from torch import Tensor
+
+from ...models.weights import migrate_weights
+from ..objectives.paired import Objective
+from .checkpoint import FORMAT_VERSION, Checkpoint
 
 
 def renamed(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Under today's names for the discriminators."""
     return {name.replace("_judge.", "_discriminator."): value for name, value in weights.items()}
+
+
+def migrate_checkpoint(checkpoint: Checkpoint, objective: Objective) -> Checkpoint:
+    """Format 1 numbered its parameters without today's new layers, which start afresh.
+
+    Its best version was scored on other cases, so that choice is made again.
+    """
+    if checkpoint.format_version == FORMAT_VERSION:
+        return checkpoint
+    stored = renamed(checkpoint.weights)
+    weights = migrate_weights(stored)
+    name_of = {parameter: name for name, parameter in objective.named_parameters()}
+    names = [name_of[each] for group in objective.parameter_groups() for each in group["params"]]
+    old_names = [name for name in names if name in stored]
+    moments = {
+        names.index(name): checkpoint.moments[number]
+        for number, name in enumerate(old_names)
+        if number in checkpoint.moments and stored[name].shape == weights[name].shape
+    }
+    return Checkpoint(replace(checkpoint.run, best=None, best_weights={}), weights, moments)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,34 +9,44 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from ...batch.page import csv_text
+from ...batch.records import write_text
 from ...evaluation.figures import plane_figure, save_figure
-from ...io.atomic import atomic_file
 from ...volume import Array, Volume
-from .validation import Case
+from ..validation.cases import Case
+
+PREVIEW_FILE = "preview.png"
+
+_BASELINES = {"start_psnr": "starting model", "input_psnr": "interpolation"}
 
 
 def write_curves(history: Sequence[Mapping[str, Any]], folder: Path) -> None:
-    with (
-        atomic_file(folder / "curves.csv", overwrite=True) as partial,
-        partial.open("w", newline="") as stream,
-    ):
-        writer = csv.DictWriter(stream, list(history[0]))
-        writer.writeheader()
-        writer.writerows(history)
+    """The table goes last, since it is the likelier to be held open."""
+    columns = list(dict.fromkeys(name for row in reversed(history) for name in row))
+    save_figure(_curves(history, columns), folder / "curves.png", overwrite=True)
+    rows = ([row.get(name) for name in columns] for row in history)
+    write_text(folder / "curves.csv", csv_text(columns, rows))
+
+
+def _curves(history: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> Figure:
     panels = {
         "Training error, share of the head's mean": ["loss"],
-        "Validation PSNR, dB": ["psnr", "input_psnr"],
-        "Lesion contrast kept": [name for name in history[0] if name.startswith("kept")],
+        "Validation PSNR, dB": ["psnr", "start_psnr", "input_psnr"],
+        "Lesion contrast kept": [name for name in columns if name.startswith("kept")],
     }
-    figure = Figure(figsize=(12, 3.5), layout="constrained")
-    for axes, (title, names) in zip(figure.subplots(1, 3), panels.items(), strict=True):
-        for name in names:
-            values = [row[name] for row in history]
-            axes.plot([row["step"] for row in history], values, "o-", label=name.replace("_", " "))
+    if "noise_left" in columns:
+        panels["Real scans, share of the head's mean"] = ["noise_left", "pattern"]
+    figure = Figure(figsize=(4 * len(panels), 3.5), layout="constrained")
+    steps = [row["step"] for row in history]
+    for axes, (title, names) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
+        for name in filter(columns.__contains__, names):
+            values = np.array([row.get(name) for row in history], float)
+            label = _BASELINES.get(name, name.replace("_", " "))
+            axes.plot(steps, values, "--" if name in _BASELINES else "o-", label=label)
         axes.set(title=title, xlabel="Step")
         if len(names) > 1:
             axes.legend()
-    save_figure(figure, folder / "curves.png", overwrite=True)
+    return figure
 
 
 def write_preview(case: Case, output: Array, folder: Path) -> None:
@@ -45,4 +54,4 @@ def write_preview(case: Case, output: Array, folder: Path) -> None:
     volumes = {name: Volume(voxels, np.eye(4)) for name, voxels in images.items()}
     difference = volumes["Truth"].with_voxels(output - case.truth)
     figure = plane_figure(volumes, {"Restored - truth": difference})
-    save_figure(figure, folder / "preview.png", overwrite=True)
+    save_figure(figure, folder / PREVIEW_FILE, overwrite=True)

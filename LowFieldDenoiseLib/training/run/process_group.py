@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
 import torch
 from torch import distributed, nn
 
+from ...errors import LowFieldError
+from ...models.backends.devices import choose_device
+
 # The others wait while the leader prepares the whole cohort.
 _PATIENCE = timedelta(hours=12)
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     device: torch.device
     rank: int = 0
     size: int = 1
@@ -26,13 +32,12 @@ class Team:
         """The leader alone validates and writes."""
         return self.rank == 0
 
-    def share(self, module: nn.Module) -> nn.Module:
+    def share(self, module: nn.Module, *, has_idle_weights: bool) -> nn.Module:
         if self.size == 1:
             return module
-        # A Cycle-GAN's companions rest in most steps.
-        return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True)
+        return nn.parallel.DistributedDataParallel(module, find_unused_parameters=has_idle_weights)
 
-    def agree(self, value: float) -> float:
+    def broadcast(self, value: float) -> float:
         """The leader's value."""
         if self.size == 1:
             return value
@@ -48,25 +53,30 @@ class Team:
         if self.is_leader and self.size > 1:
             distributed.barrier()
 
-    def precision(self) -> AbstractContextManager[object]:
-        """Mixed with bfloat16 where the hardware has it, which on a CPU doubles the speed."""
-        if self.device.type == "cuda" and torch.cuda.is_bf16_supported():
-            return torch.autocast("cuda", torch.bfloat16)
-        # PyTorch 2.2, the last for Intel Macs, cannot say.
-        features: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
-        is_mixed = self.device.type == "cpu" and bool(features.get("avx512_bf16"))
-        return torch.autocast("cpu", torch.bfloat16, enabled=is_mixed)
-
 
 @contextmanager
-def join_team(device: str) -> Iterator[Team]:
-    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
-        yield Team(torch.device(device))
+def join_process_group(device: str) -> Iterator[ProcessGroup]:
+    is_alone = int(os.environ.get("WORLD_SIZE", "1")) == 1
+    index = 0 if is_alone else int(os.environ.get("LOCAL_RANK", "0"))
+    device, note = choose_device(device, index)
+    if is_alone:
+        if note:
+            logger.warning(note)
+        yield ProcessGroup(torch.device(device))
         return
+    if note or device == "mps":
+        # A process that fell back alone would leave the others waiting for it.
+        raise LowFieldError(
+            f"Process {index} has no CUDA GPU of its own. Start fewer, or give --device cpu."
+        )
     if device == "cuda":
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    distributed.init_process_group("nccl" if device == "cuda" else "gloo", timeout=_PATIENCE)
+        torch.cuda.set_device(index)
+    # Windows has no NCCL.
+    backend = "nccl" if device == "cuda" and distributed.is_nccl_available() else "gloo"
+    distributed.init_process_group(backend, timeout=_PATIENCE)
     try:
-        yield Team(torch.device(device), distributed.get_rank(), distributed.get_world_size())
+        yield ProcessGroup(
+            torch.device(device), distributed.get_rank(), distributed.get_world_size()
+        )
     finally:
         distributed.destroy_process_group()

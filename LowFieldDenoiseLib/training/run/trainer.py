@@ -6,24 +6,25 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from ...errors import LowFieldError
 from ..examples.batches import Examples
 from ..objectives.paired import Objective
 from ..progress import TrainingProgress
-from .checkpoint import save_checkpoint
+from ..validation.faults import find_fault
+from ..validation.scores import Scores, Validator, restore
+from . import CHECKPOINT_FILE
+from .checkpoint import Checkpoint, RunState, save_checkpoint
+from .migration import migrate_checkpoint
 from .optimiser import Soap
 from .pictures import write_curves, write_preview
-from .process_group import Team
-from .validation import Validator, run_network
-
-CHECKPOINT_FILE = "checkpoint.safetensors"
+from .precision import mixed_precision
+from .process_group import ProcessGroup
 
 _CHECKPOINT_SECONDS = 10
 _VALIDATIONS = 12
@@ -35,48 +36,39 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class RunState:
-    """All that a checkpoint holds beside the weights and the optimiser."""
-
-    identity: dict[str, Any]
-    step: int = 0
-    seconds: float = 0.0
-    loss: float = 0.0
-    earlier_settings: list[dict[str, Any]] = field(default_factory=list)
-    history: list[dict[str, Any]] = field(default_factory=list)
-    best: dict[str, Any] | None = None
-    best_weights: dict[str, Tensor] = field(default_factory=dict)
-
-
-@dataclass
 class Trainer:
-    """Runs for `total_steps`, or else for the settings' minutes.
-
-    Unless `trusts_psnr`, the best model is the latest one with no fault.
-    """
+    """Runs for `total_steps`, or else for the settings' minutes. `start` is the score to beat."""
 
     objective: Objective
     examples: Examples[Any]
     validator: Validator
+    start: Scores | None
     state: RunState
     total_steps: int | None
-    trusts_psnr: bool
-    team: Team
+    group: ProcessGroup
     folder: Path
 
     def __post_init__(self) -> None:
-        self.objective.to(self.team.device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        # MPS has no such layout for volumes.
+        if self.group.device.type != "mps":
+            self.objective.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
         self.optimiser = Soap(self.objective.parameter_groups(), lr=0, weight_decay=0)
+        self._validated_step: int | None = None
 
-    def resume(self, checkpoint: dict[str, Any]) -> None:
-        self.objective.load_state_dict(checkpoint["weights"])
-        self.optimiser.load_state_dict(checkpoint["optimiser"])
-        self.state = RunState(**checkpoint["run"])
+    def resume(self, stored: Checkpoint) -> None:
+        checkpoint = migrate_checkpoint(stored, self.objective)
+        self.objective.load_state_dict(checkpoint.weights)
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": checkpoint.moments})
+        self.state = checkpoint.run
         logger.info("Resuming from step %d.", self.state.step)
 
     def run(self, progress: Callable[[TrainingProgress], None]) -> None:
         state = self.state
-        shared_objective = self.team.share(self.objective)
+        if self.group.is_leader and self.start and not state.step:
+            self._record(self.start, "")
+        shared_objective = self.group.share(
+            self.objective, has_idle_weights=self.objective.has_idle_weights
+        )
         saved_at = time.monotonic()
         fraction = self._fraction()
         with closing(self.examples.batches(state.step)) as batches:
@@ -88,7 +80,7 @@ class Trainer:
                 took = time.monotonic() - started
                 state.seconds += took
                 previous, fraction = fraction, self._fraction()
-                if not self.team.is_leader:
+                if not self.group.is_leader:
                     continue
                 psnr = None
                 if self._is_time_to_validate(previous, fraction):
@@ -98,17 +90,20 @@ class Trainer:
                     saved_at = time.monotonic()
                 seconds_left = state.seconds * (1 - fraction) / fraction
                 share = waited / (took or 1)
+                start_psnr = self.start.psnr if self.start else None
                 progress(
-                    TrainingProgress(state.step, fraction, state.loss, seconds_left, psnr, share)
+                    TrainingProgress(
+                        state.step, fraction, state.loss, seconds_left, psnr, share, start_psnr
+                    )
                 )
-        if self.team.is_leader and not (state.history and state.history[-1]["step"] == state.step):
+        if self.group.is_leader and self._validated_step != state.step:
             self._validate()
 
     def _fraction(self) -> float:
         if self.total_steps:
             return min(self.state.step / self.total_steps, 1)
         minutes = self.objective.settings.minutes or 0
-        return self.team.agree(min(self.state.seconds / 60 / minutes, 1))
+        return self.group.broadcast(min(self.state.seconds / 60 / minutes, 1))
 
     def _step(self, objective: torch.nn.Module, batch: list[Any], fraction: float) -> None:
         state = self.state
@@ -117,7 +112,7 @@ class Trainer:
         for group in self.optimiser.param_groups:
             group["lr"] = settings.learning_rate * group["relative_rate"] * schedule
             group["weight_decay"] = settings.weight_decay * group.get("decays", True)
-        with self.team.precision():
+        with mixed_precision(self.group.device):
             loss, error = objective(batch)
         self.optimiser.zero_grad()
         loss.backward()
@@ -135,34 +130,42 @@ class Trainer:
         )
 
     def _validate(self) -> float:
-        state, network = self.state, self.objective.restorer
-        verdict = self.validator.judge(network)
-        state.history.append(
-            {
-                "step": state.step,
-                "seconds": round(state.seconds),
-                "loss": state.loss,
-                "psnr": verdict.psnr,
-                "input_psnr": verdict.input_psnr,
-                **{f"kept_{mm}_mm": kept for mm, kept in verdict.lesion_test.items()},
-                "fault": verdict.fault or "",
-            }
-        )
-        if verdict.fault:
-            logger.warning("The model at step %d is set aside: %s.", state.step, verdict.fault)
-        elif not (self.trusts_psnr and state.best and state.best["psnr"] > verdict.psnr):
-            state.best = {"step": state.step, **asdict(verdict)}
+        state, scores = self.state, self.validator.score(self.objective.restorer)
+        fault = find_fault(scores, self.validator.interpolation, self.start)
+        if fault:
+            logger.warning("The model at step %d is set aside: %s.", state.step, fault)
+        elif not state.best or scores.psnr > state.best["psnr"]:
+            state.best = {"step": state.step, "psnr": scores.psnr}
             weights = self.objective.state_dict()
             state.best_weights = {name: value.cpu().clone() for name, value in weights.items()}
-        write_curves(state.history, self.folder)
-        case = self.validator.cases[0]
-        write_preview(case, run_network(network, case.given), self.folder)
-        return verdict.psnr
+        self._record(scores, fault or "")
+        self._validated_step = state.step
+        return scores.psnr
+
+    def _record(self, scores: Scores, fault: str) -> None:
+        state = self.state
+        row = {
+            "step": state.step,
+            "seconds": round(state.seconds),
+            "loss": state.loss if state.step else None,
+            "psnr": scores.psnr,
+            "input_psnr": self.validator.interpolation.psnr,
+            **({"start_psnr": self.start.psnr} if self.start else {}),
+            **{f"psnr_{name}": psnr for name, psnr in scores.psnrs.items()},
+            **{f"kept_{mm}_mm": kept for mm, kept in scores.kept.get("paper", {}).items()},
+            **(asdict(scores.real) if scores.real else {}),
+            "fault": fault,
+        }
+        state.history = [*(old for old in state.history if old["step"] < state.step), row]
+        case = next(iter(self.validator.cases.scored.values()))[0]
+        try:
+            write_preview(case, restore(self.objective.restorer, [case.given])[0], self.folder)
+            write_curves(state.history, self.folder)
+        except LowFieldError as error:
+            # On Windows, a file that a viewer holds open cannot be replaced.
+            logger.warning("Training goes on, but its curves are out of date. %s", error)
 
     def _save(self) -> None:
-        checkpoint = {
-            "run": vars(self.state),
-            "weights": self.objective.state_dict(),
-            "optimiser": self.optimiser.state_dict(),
-        }
+        moments = self.optimiser.state_dict()["state"]
+        checkpoint = Checkpoint(self.state, self.objective.state_dict(), moments)
         save_checkpoint(checkpoint, self.folder / CHECKPOINT_FILE)

@@ -1,0 +1,1 @@
+"""Scoring a network while it trains, and choosing which of its versions to keep."""

@@ -1,0 +1,49 @@
+"""Why a version of a network must not be exported."""
+
+from __future__ import annotations
+
+from statistics import fmean
+
+from .scores import Scores
+
+_COLLAPSE_DB = 3
+# Keeping less than this share of the lesion contrast that interpolation keeps counts as fading.
+_LEAST_SHARE_KEPT = 0.75
+# Beside the starting model. The best of a dozen validations gains less than this by luck.
+_LEAST_GAIN_DB = 0.05
+# PSNR can be bought by fading lesions. The test wanders by a few percent between validations.
+_LEAST_SHARE_OF_START_S = 0.9
+# A stronger correction brings more aliasing with it, while painted stripes bring several times as
+# much. Below the floor, a share of the head's mean, no pattern can be seen.
+_MOST_PATTERN_GROWTH = 1.5
+_PATTERN_FLOOR = 0.01
+
+
+def find_fault(scores: Scores, interpolation: Scores, start: Scores | None) -> str | None:
+    """A clause about the network. `start` is the model that it was trained on from, if any."""
+    if scores.is_inverted:
+        return "its contrast is inverted"
+    if not scores.psnr > interpolation.psnr - _COLLAPSE_DB:
+        return "it has collapsed: its output is far worse than its input"
+    if any(
+        share < _LEAST_SHARE_KEPT * interpolation.kept["paper"][mm]
+        for mm, share in scores.kept.get("paper", {}).items()
+    ):
+        return "it fades lesions"
+    return _shortfall(scores, start) if start else None
+
+
+def _shortfall(scores: Scores, start: Scores) -> str | None:
+    if scores.psnr < start.psnr + _LEAST_GAIN_DB:
+        return f"it does not beat the starting model: {scores.psnr:.2f} against {start.psnr:.2f} dB"
+    if any(
+        fmean(kept.values()) < _LEAST_SHARE_OF_START_S * fmean(start.kept[name].values())
+        for name, kept in scores.kept.items()
+    ):
+        return "it fades lesions more than the starting model"
+    if scores.real and start.real:
+        if scores.real.pattern > max(_MOST_PATTERN_GROWTH * start.real.pattern, _PATTERN_FLOOR):
+            return "it paints a pattern on the low-field scans"
+        if scores.real.noise_left > start.real.noise_left:
+            return "it leaves more noise in the low-field scans than the starting model"
+    return None
