@@ -10,7 +10,7 @@ from LowFieldDenoiseLib.training.examples.low_field import LowFieldScan
 from LowFieldDenoiseLib.training.examples.unpaired import Site
 from LowFieldDenoiseLib.training.settings import choose_settings
 from LowFieldDenoiseLib.training.validation.cases import choose_cases
-from LowFieldDenoiseLib.training.validation.faults import find_fault
+from LowFieldDenoiseLib.training.validation.faults import Start, find_fault
 from LowFieldDenoiseLib.training.validation.scores import RealScores, Scores, Validator, restore
 
 
@@ -62,8 +62,15 @@ START = Scores({"site": 24}, {"paper": {4: 0.9, 6: 0.9}}, real=RealScores(0.03, 
 )
 def test_a_higher_psnr_alone_does_not_beat_the_starting_model(change, fault):
     better = replace(START, psnrs={"site": 25})
-    assert find_fault(better, START, START) is None
-    assert fault in find_fault(replace(better, **change), START, START)
+    assert find_fault(better, START, Start(START)) is None
+    assert fault in find_fault(replace(better, **change), START, Start(START))
+
+
+def test_asking_for_a_lower_lesion_weight_allows_keeping_less_but_not_fading():
+    start = Start(START, has_higher_lesion_weight=True)
+    less, faded = (Scores({"site": 25}, {"paper": {4: kept, 6: kept}}) for kept in (0.75, 0.6))
+    assert find_fault(less, START, start) is None
+    assert find_fault(faded, START, start) == "it fades lesions"
 
 
 def test_stripes_and_noise_are_measured_on_scans_with_no_truth(subject):

@@ -25,6 +25,7 @@ from ..objectives.paired import Objective, PairedObjective
 from ..progress import TrainingProgress
 from ..settings import ADJUSTABLE, DURATIONS, Settings
 from ..sources import Sources
+from ..validation.faults import Start
 from . import CHECKPOINT_FILE
 from .checkpoint import FORMAT_VERSION, Checkpoint, RunState, load_checkpoint
 from .migration import renamed
@@ -132,11 +133,17 @@ def _trainer(
     objective = build_objective(settings, start).to(group.device)
     batch_voxels = settings.batch_size * group.size * settings.patch_mm**3
     epoch_steps = math.ceil((settings.epochs or 0) * data.voxels_per_epoch / batch_voxels)
+    to_beat = None
+    if start and group.is_leader:
+        its_weight = start.description.training.recipe.get("lesion_weight", 0)
+        to_beat = Start(
+            data.validator.score(objective.restorer), its_weight > settings.lesion_weight
+        )
     return Trainer(
         objective=objective,
         examples=Examples(data.draw, settings.batch_size, (settings.seed, group.rank)),
         validator=data.validator,
-        start=data.validator.score(objective.restorer) if start and group.is_leader else None,
+        start=to_beat,
         state=state,
         total_steps=settings.steps or epoch_steps or None,
         group=group,

@@ -57,5 +57,5 @@ def _export_best(
     )
     export_model(state.best_weights, card, trainer.folder)
     if start and trainer.start:
-        gain = psnr - trainer.start.psnr
+        gain = psnr - trainer.start.scores.psnr
         logger.info("The model of step %d beats %s by %.2f dB.", step, start.name, gain)

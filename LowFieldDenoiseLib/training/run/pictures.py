@@ -17,7 +17,10 @@ from ..validation.cases import Case
 
 PREVIEW_FILE = "preview.png"
 
-_BASELINES = {"start_psnr": "starting model", "input_psnr": "interpolation"}
+_BASELINES: dict[str, dict[str, Any]] = {
+    "start_psnr": {"label": "starting model", "linestyle": "--"},
+    "input_psnr": {"label": "interpolation", "linestyle": ":"},
+}
 
 
 def write_curves(history: Sequence[Mapping[str, Any]], folder: Path) -> None:
@@ -41,8 +44,10 @@ def _curves(history: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> Fig
     for axes, (title, names) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
         for name in filter(columns.__contains__, names):
             values = np.array([row.get(name) for row in history], float)
-            label = _BASELINES.get(name, name.replace("_", " "))
-            axes.plot(steps, values, "--" if name in _BASELINES else "o-", label=label)
+            if name in _BASELINES:
+                axes.axhline(values[-1], color="gray", **_BASELINES[name])
+            else:
+                axes.plot(steps, values, "o-", label=name.replace("_", " "))
         axes.set(title=title, xlabel="Step")
         if len(names) > 1:
             axes.legend()

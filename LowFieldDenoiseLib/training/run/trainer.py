@@ -16,7 +16,7 @@ from ...errors import LowFieldError
 from ..examples.batches import Examples
 from ..objectives.paired import Objective
 from ..progress import TrainingProgress
-from ..validation.faults import find_fault
+from ..validation.faults import Start, find_fault
 from ..validation.scores import Scores, Validator, restore
 from . import CHECKPOINT_FILE
 from .checkpoint import Checkpoint, RunState, save_checkpoint
@@ -37,12 +37,12 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class Trainer:
-    """Runs for `total_steps`, or else for the settings' minutes. `start` is the score to beat."""
+    """Runs for `total_steps`, or else for the settings' minutes."""
 
     objective: Objective
     examples: Examples[Any]
     validator: Validator
-    start: Scores | None
+    start: Start | None
     state: RunState
     total_steps: int | None
     group: ProcessGroup
@@ -65,7 +65,7 @@ class Trainer:
     def run(self, progress: Callable[[TrainingProgress], None]) -> None:
         state = self.state
         if self.group.is_leader and self.start and not state.step:
-            self._record(self.start, "")
+            self._record(self.start.scores, "")
         shared_objective = self.group.share(
             self.objective, has_idle_weights=self.objective.has_idle_weights
         )
@@ -90,7 +90,7 @@ class Trainer:
                     saved_at = time.monotonic()
                 seconds_left = state.seconds * (1 - fraction) / fraction
                 share = waited / (took or 1)
-                start_psnr = self.start.psnr if self.start else None
+                start_psnr = self.start.scores.psnr if self.start else None
                 progress(
                     TrainingProgress(
                         state.step, fraction, state.loss, seconds_left, psnr, share, start_psnr
@@ -150,7 +150,7 @@ class Trainer:
             "loss": state.loss if state.step else None,
             "psnr": scores.psnr,
             "input_psnr": self.validator.interpolation.psnr,
-            **({"start_psnr": self.start.psnr} if self.start else {}),
+            **({"start_psnr": self.start.scores.psnr} if self.start else {}),
             **{f"psnr_{name}": psnr for name, psnr in scores.psnrs.items()},
             **{f"kept_{mm}_mm": kept for mm, kept in scores.kept.get("paper", {}).items()},
             **(asdict(scores.real) if scores.real else {}),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from statistics import fmean
 
 from .scores import Scores
@@ -19,8 +20,16 @@ _MOST_PATTERN_GROWTH = 1.5
 _PATTERN_FLOOR = 0.01
 
 
-def find_fault(scores: Scores, interpolation: Scores, start: Scores | None) -> str | None:
-    """A clause about the network. `start` is the model that it was trained on from, if any."""
+@dataclass(frozen=True)
+class Start:
+    """The model to beat. Asking for a lower lesion weight than its own is asking to keep less."""
+
+    scores: Scores
+    has_higher_lesion_weight: bool = False
+
+
+def find_fault(scores: Scores, interpolation: Scores, start: Start | None) -> str | None:
+    """A clause about the network."""
     if scores.is_inverted:
         return "its contrast is inverted"
     if not scores.psnr > interpolation.psnr - _COLLAPSE_DB:
@@ -33,10 +42,11 @@ def find_fault(scores: Scores, interpolation: Scores, start: Scores | None) -> s
     return _shortfall(scores, start) if start else None
 
 
-def _shortfall(scores: Scores, start: Scores) -> str | None:
+def _shortfall(scores: Scores, model: Start) -> str | None:
+    start = model.scores
     if scores.psnr < start.psnr + _LEAST_GAIN_DB:
         return f"it does not beat the starting model: {scores.psnr:.2f} against {start.psnr:.2f} dB"
-    if any(
+    if not model.has_higher_lesion_weight and any(
         fmean(kept.values()) < _LEAST_SHARE_OF_START_S * fmean(start.kept[name].values())
         for name, kept in scores.kept.items()
     ):
