@@ -17,6 +17,8 @@ from .preparation import Prepared
 
 # The standard deviation of the window that makes a region, and the distance between regions.
 _REGION_MM = 4
+# That of the blur from 5 mm slices in a resampled scan, whose header no longer tells of them.
+_HIDDEN_SLICE_MM = 2.2
 # The least difference that matters, as a share of the head's mean.
 _SLACK = 0.04
 # Finite, so that it can be written as JSON.
@@ -50,7 +52,7 @@ def _misfits(restored: Array, prepared: Prepared) -> dict[str, Array]:
     operator = Operator(prepared.grid, stored)
 
     def moments(voxels: Array, grid: Grid = stored) -> tuple[Array, Array]:
-        window = _window(grid, regions)
+        window = [_gaussian(grid, axis, regions[axis], _REGION_MM) for axis in range(3)]
         mean = apply_matrices(voxels, window)
         return mean, np.sqrt(np.maximum(apply_matrices(voxels**2, window) - mean**2, 0))
 
@@ -59,7 +61,11 @@ def _misfits(restored: Array, prepared: Prepared) -> dict[str, Array]:
     )
     with np.errstate(all="ignore"):
         level, detail = moments(scan)
-        lost, residual = moments(scan - operator.forward(restored))
+        sampled = operator.forward(restored)
+        lost, residual = moments(scan - sampled)
+        slicing = _gaussian(stored, 2, stored.shape[2], _HIDDEN_SLICE_MM)
+        sliced = apply_matrices(sampled, [None, None, slicing])
+        residual = np.minimum(residual, moments(scan - sliced)[1])
         # What the network's input already fails to explain is not the network's doing: the slice
         # profile is a guess, and a session's scans never quite agree.
         offset, unexplained = moments(scan - operator.forward(given))
@@ -74,17 +80,17 @@ def _misfits(restored: Array, prepared: Prepared) -> dict[str, Array]:
             "has other detail than the scan": residual
             / (_SLACK + 1.5 * noise + 0.7 * detail + unexplained),
             "has detail that the scan does not show": result_detail
-            / (2 * _SLACK + 2 * given_detail),
+            / (2 * _SLACK + 2.5 * given_detail),
         }
 
 
-def _window(grid: Grid, regions: tuple[int, ...]) -> list[Array]:
-    matrices = []
-    for size, count, spacing_mm in zip(grid.shape, regions, grid.spacing_mm, strict=True):
-        distances = (voxel_centres(size, count)[:, None] - np.arange(size)) * spacing_mm
-        weights = np.exp(-((distances / _REGION_MM) ** 2) / 2) * (abs(distances) < 4 * _REGION_MM)
-        matrices.append(weights / weights.sum(axis=1, keepdims=True))
-    return matrices
+def _gaussian(grid: Grid, axis: int, count: int, deviation_mm: float) -> Array:
+    """The matrix that averages along an axis around `count` even places."""
+    size = grid.shape[axis]
+    distances_mm = (voxel_centres(size, count)[:, None] - np.arange(size)) * grid.spacing_mm[axis]
+    weights = np.exp(-((distances_mm / deviation_mm) ** 2) / 2)
+    weights *= abs(distances_mm) < 4 * deviation_mm
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def _air_level(scan: Array, outline: Array) -> float:

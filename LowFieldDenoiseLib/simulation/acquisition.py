@@ -85,7 +85,7 @@ class Acquisition:
         """Tapered and zero-filled, from the acquired grid to the stored one."""
         acquired, stored = self.acquired_grid(view).shape, self.stored_grid(view).shape
         matrices = [
-            sinc_matrix(old, new, 1 - taper * np.sin(np.pi / 2 * np.arange(old) / old) ** 2)
+            sinc_matrix(old, new, taper_gains(np.arange(old) / old, taper))
             if taper or old != new
             else None
             for old, new, taper in zip(acquired, stored, self.taper, strict=True)
@@ -125,3 +125,8 @@ class Acquisition:
         if self.masks_air:
             magnitude *= dilate(average_resize(head.astype(np.float32), magnitude.shape) > 0.1, 1)
         return np.asarray(magnitude, np.float32)
+
+
+def taper_gains(frequencies: Array, taper: float) -> Array:
+    """Frequencies are fractions of the highest that was acquired."""
+    return np.asarray(1 - taper * np.sin(np.pi / 2 * frequencies) ** 2)

@@ -8,11 +8,12 @@ import numpy as np
 
 from ...inference.preparation import prepare
 from ...models.inputs import NetworkInput
-from ...simulation.acquisition import Acquisition
+from ...resampling import apply_matrices, sinc_matrix
+from ...simulation.acquisition import Acquisition, taper_gains
 from ...simulation.lesions import Lesion
 from ...simulation.presets import Preset
 from ...volume import Array, AxisOrder
-from .anatomy import random_anatomy
+from .anatomy import Anatomy, random_anatomy
 from .cohort import Subject
 from .label_maps import LabelMap
 from .scanners import draw_protocol
@@ -74,7 +75,7 @@ def simulated_pairs(
         brightness=mean**0.85,
     )
     order = AxisOrder.between(anatomy.grid, prepared.grid.ijk_to_ras)
-    target = anatomy.voxels if kept is None else anatomy.voxels * kept
+    target = _target(anatomy, protocol.acquisition) * (1 if kept is None else kept)
     numbers, changes, visibility = _lesion_maps(target, anatomy.lesions, protocol.acquisition)
     target, head, numbers, changes = map(order.of_voxels, (target, anatomy.head, numbers, changes))
     pairs = []
@@ -91,6 +92,18 @@ def simulated_pairs(
         )
         pairs.append(Pair(_as_measured(prepared.given.cropped(box), gain, rng), truth))
     return pairs
+
+
+def _target(anatomy: Anatomy, acquisition: Acquisition) -> Array:
+    """A zero-filled scan keeps its taper in plane. Undoing that would bring its noise back."""
+    if not acquisition.stored_spacing_mm:
+        return anatomy.voxels
+    matrices: list[Array | None] = [None] * 3
+    for axis, size in enumerate(anatomy.voxels.shape[:2]):
+        if taper := acquisition.taper[axis]:
+            frequencies = np.minimum(np.arange(size) / size * acquisition.spacing_mm[axis], 1)
+            matrices[axis] = sinc_matrix(size, size, taper_gains(frequencies, taper))
+    return np.asarray(np.maximum(apply_matrices(anatomy.voxels, matrices), 0))
 
 
 def _boxes(head: Array, size: int, rng: np.random.Generator) -> list[tuple[slice, ...]]:

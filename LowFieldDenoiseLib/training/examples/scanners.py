@@ -106,11 +106,11 @@ def _fine(rng: np.random.Generator) -> _Drawn:
 
 
 _FAMILIES = {
-    _cubes: 0.24,
-    _slices: 0.12,
-    _exported: 0.21,
+    _cubes: 0.2,
+    _slices: 0.1,
+    _exported: 0.2,
     _zero_filled: 0.08,
-    _session: 0.23,
+    _session: 0.3,
     _unusual: 0.06,
     _fine: 0.06,
 }
