@@ -24,7 +24,7 @@ from ..registration import centre_of_mass_ras, rigidly_aligned, transformed, tur
 from ..resampling import coverage
 from ..volume import Array, Grid, Volume
 from .loop import Progress, Summary
-from .outputs import Job, Made, Writer, marked, noting
+from .outputs import Made, Plan, Writer, marked, noting
 from .records import digest
 from .sessions import Scan, scans_of
 from .stacks import Stack, stacks_by_session
@@ -61,8 +61,8 @@ class Denoising:
         def make() -> Made:
             return self._restore([self._read(scan) for scan in scans], self._like)
 
-        job = Job(outputs[RESULT], scans, outputs, make)
-        return self._writer([job]).run(job, overwrite=self.overwrite).findings
+        plan = Plan(outputs[RESULT], scans, outputs, make)
+        return self._writer([plan]).run(plan, overwrite=self.overwrite).findings
 
     def tree(self, source: AnyPath, progress: Progress | None = None) -> Summary:
         """A result for each scan, or for each contrast of each session, and the quality reports."""
@@ -77,16 +77,16 @@ class Denoising:
                     "No two scans are of one session, so nothing is fused. Outside BIDS and DICOM, "
                     "name them as in ann_T2w_axial and ann_T2w_coronal."
                 )
-        jobs = [self._job(tree, stack, session) for session in sessions for stack in session]
+        plans = [self._plan(tree, stack, session) for session in sessions for stack in session]
         return tree.run(
-            jobs, self._writer(jobs), reports=REPORTS, overwrite=self.overwrite, progress=progress
+            plans, self._writer(plans), reports=REPORTS, overwrite=self.overwrite, progress=progress
         )
 
     @cached_property
     def _like(self) -> Grid | None:
         return None if self.like is None else io.read_grid(self.like)
 
-    def _writer(self, jobs: Sequence[Job]) -> Writer:
+    def _writer(self, plans: Sequence[Plan]) -> Writer:
         grid = self._like
         settings = {
             "model": self.denoiser.model.name,
@@ -96,15 +96,15 @@ class Denoising:
             "volume": self.volume_index,
             "sessions": self.by_session,
         }
-        return Writer(jobs, "denoise", settings, [] if self.like is None else [self.like])
+        return Writer(plans, "denoise", settings, [] if self.like is None else [self.like])
 
-    def _job(self, tree: Tree, stack: Stack, session: Sequence[Stack]) -> Job:
+    def _plan(self, tree: Tree, stack: Stack, session: Sequence[Stack]) -> Plan:
         outputs = {kind: tree.target(kind, stack.name) for kind in self.outputs}
         for index, scan in enumerate(stack.scans) if REMOVED in outputs else ():
             outputs[_removed(index)] = tree.target(REMOVED, scan.name)
         references = [other.scans[0] for other in session[: session.index(stack)]]
         make = partial(self._make, stack.scans, references, stack.remark)
-        return Job(tree.name(RESULT, stack.name), stack.scans, outputs, make, references)
+        return Plan(tree.name(RESULT, stack.name), stack.scans, outputs, make, references)
 
     def _make(self, scans: Sequence[Scan], references: Sequence[Scan], remark: str) -> Made:
         """A result of a tree, moved onto the first of `references` that is a sound scan."""
@@ -159,7 +159,7 @@ class Denoising:
         return volume if scan.source.series else noting(volume, name=scan.name)
 
     def _first_sound(self, scans: Sequence[Scan]) -> Volume | None:
-        """A bad scan is reported by its own job, and must not fail the rest of its session."""
+        """A bad scan fails its own result, and must not fail the rest of its session."""
         for scan in scans:
             with suppress(LowFieldError):
                 return _screened(self._read(scan))

@@ -51,7 +51,7 @@ class Made:
 
 
 @dataclass(frozen=True)
-class Job:
+class Plan:
     """Makes a volume from `scans` for each role in `outputs`. It may read `also_reads` too."""
 
     name: str
@@ -67,46 +67,46 @@ class Job:
 
 
 class Writer:
-    """Writes the outputs of `jobs`, and never over anything that they or `other_inputs` read."""
+    """Writes the outputs of `plans`, and never over anything that they or `other_inputs` read."""
 
     def __init__(
         self,
-        jobs: Sequence[Job],
+        plans: Sequence[Plan],
         command: str,
         settings: Mapping[str, Any],
         other_inputs: Sequence[AnyPath] = (),
     ) -> None:
-        scans = [scan for job in jobs for scan in job.scans]
+        scans = [scan for plan in plans for scan in plan.scans]
         self._inputs = io.Inputs([*(scan.source for scan in scans), *other_inputs])
         self._input_sidecars = {_real(file) for scan in scans for file in scan.sidecars}
-        images = [Path(path) for job in jobs for path in job.outputs.values()]
+        images = [Path(path) for plan in plans for path in plan.outputs.values()]
         images += [*(scan.source.path for scan in scans), *map(Path, other_inputs)]
         self._namesakes = Counter(_real(_short_sidecar(image)) for image in set(images))
         self.command, self.settings = command, settings
 
-    def paths_of(self, job: Job) -> list[AnyPath]:
-        sidecars = filter(None, map(self._sidecar_of, job.outputs.values()))
-        return [*job.outputs.values(), *sidecars]
+    def paths_of(self, plan: Plan) -> list[AnyPath]:
+        sidecars = filter(None, map(self._sidecar_of, plan.outputs.values()))
+        return [*plan.outputs.values(), *sidecars]
 
-    def run(self, job: Job, *, overwrite: bool, due: Collection[AnyPath] | None = None) -> Made:
-        """Checks, makes and writes all of the job's outputs, or those that are `due`."""
-        self._check(job, overwrite)
-        made = job.make()
-        self._write(job, made, self.paths_of(job) if due is None else due, overwrite)
+    def run(self, plan: Plan, *, overwrite: bool, due: Collection[AnyPath] | None = None) -> Made:
+        """Checks, makes and writes all of the plan's outputs, or those that are `due`."""
+        self._check(plan, overwrite)
+        made = plan.make()
+        self._write(plan, made, self.paths_of(plan) if due is None else due, overwrite)
         return made
 
-    def _check(self, job: Job, overwrite: bool) -> None:
-        for path in job.outputs.values():
+    def _check(self, plan: Plan, overwrite: bool) -> None:
+        for path in plan.outputs.values():
             io.check_destination(path, overwrite=overwrite, inputs=self._inputs)
             if sidecar := self._sidecar_of(path):
                 io.check_place(sidecar, overwrite=overwrite or _describes(sidecar, Path(path)))
 
-    def _write(self, job: Job, made: Made, due: Collection[AnyPath], overwrite: bool) -> None:
-        sources = [{"name": _named(scan), "sha256": checksum(scan.files)} for scan in job.scans]
+    def _write(self, plan: Plan, made: Made, due: Collection[AnyPath], overwrite: bool) -> None:
+        sources = [{"name": _named(scan), "sha256": checksum(scan.files)} for scan in plan.scans]
         made_by = {"version": __version__, "command": self.command, "settings": self.settings}
         checksums = [{"sha256": each["sha256"]} for each in sources[:_MOST_SOURCES_IN_HEADER]]
         with io.atomic.together():
-            for role, path in job.outputs.items():
+            for role, path in plan.outputs.items():
                 if (volume := made.volumes[role]) is None:
                     continue
                 record = {**made_by, "output": role, "fallback": made.fallback}
@@ -116,9 +116,9 @@ class Writer:
                     io.write(noting(volume, provenance=provenance), path, overwrite=overwrite)
                 if (sidecar := self._sidecar_of(path)) and sidecar in due:
                     whole = {"file": Path(path).name, **record, "sources": sources, **made.account}
-                    fields = _sidecar_fields(job.scans, made.fallback) | {PRODUCT: whole}
+                    fields = _sidecar_fields(plan.scans, made.fallback) | {PRODUCT: whole}
                     write_json(sidecar, fields)
-        for role, path in job.outputs.items():
+        for role, path in plan.outputs.items():
             if made.volumes[role] is None and overwrite:
                 _remove(each for each in (path, self._sidecar_of(path)) if each and each in due)
 

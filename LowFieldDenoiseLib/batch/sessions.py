@@ -21,7 +21,7 @@ from ..errors import LowFieldError
 from ..io import bids
 from ..io.atomic import AnyPath
 from ..io.formats import extension_of
-from ..io.mirror import mirror
+from ..io.mirror import mirrored_names
 from . import names
 from .records import digest
 
@@ -83,7 +83,7 @@ def list_scans(
             raise LowFieldError(
                 f"{folder} holds no scans. Name a folder of images or DICOM series."
             )
-        found = [_identified(each.source, each.name, folder) for each in mirror(folder, sources)]
+        found = [_identified(*each, folder) for each in mirrored_names(folder, sources).items()]
         scans += found if keep_results else without_outputs_of("denoise", found)
     return _with_own_names(_by_patient(list({scan.source: scan for scan in scans}.values())))
 
@@ -96,7 +96,7 @@ def scans_of(sources: Sequence[io.Source]) -> list[Scan]:
     root = _common_folder(folders)
     scans = []
     for source, folder in zip(sources, folders, strict=True):
-        name = mirror(source.path.parent, [source])[0].name
+        name = mirrored_names(source.path.parent, [source])[source]
         scans.append(_identified(source, _within(root, folder) + name, root))
     return scans
 

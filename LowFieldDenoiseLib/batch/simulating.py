@@ -12,7 +12,7 @@ from ..io.atomic import AnyPath
 from ..simulation.presets import Preset
 from ..simulation.session import planes_of, simulate_session
 from .loop import Progress, Summary
-from .outputs import Job, Made, Writer, marked
+from .outputs import Made, Plan, Writer, marked
 from .sessions import Scan, scan_seed, scans_of, split_extension, without_outputs_of
 from .tree import Tree
 
@@ -29,13 +29,13 @@ class Simulating:
     overwrite: bool = False
 
     def scan(self, source: io.Source, output: str) -> None:
-        job = self._job(output, scans_of([source])[0], output, self.seed)
-        self._writer([job]).run(job, overwrite=self.overwrite)
+        plan = self._plan(output, scans_of([source])[0], output, self.seed)
+        self._writer([plan]).run(plan, overwrite=self.overwrite)
 
     def tree(self, source: AnyPath, folder: AnyPath, progress: Progress | None = None) -> Summary:
         tree = Tree(source, {_KIND: folder})
-        jobs = [
-            self._job(
+        plans = [
+            self._plan(
                 tree.name(_KIND, scan.name),
                 scan,
                 tree.target(_KIND, scan.name),
@@ -43,21 +43,21 @@ class Simulating:
             )
             for scan in without_outputs_of(_COMMAND, tree.scans)
         ]
-        return tree.run(jobs, self._writer(jobs), overwrite=self.overwrite, progress=progress)
+        return tree.run(plans, self._writer(plans), overwrite=self.overwrite, progress=progress)
 
-    def _writer(self, jobs: list[Job]) -> Writer:
+    def _writer(self, plans: list[Plan]) -> Writer:
         settings = {
             "preset": asdict(self.preset),
             "seed": self.seed,
             "planes": self.planes,
             "volume": self.volume_index,
         }
-        return Writer(jobs, _COMMAND, settings)
+        return Writer(plans, _COMMAND, settings)
 
-    def _job(self, name: str, scan: Scan, output: str, seed: int) -> Job:
+    def _plan(self, name: str, scan: Scan, output: str, seed: int) -> Plan:
         planes = planes_of(self.preset, self.planes)
         outputs = {plane: _in_plane(output, plane) if planes[1:] else output for plane in planes}
-        return Job(name, [scan], outputs, partial(self._make, scan, seed))
+        return Plan(name, [scan], outputs, partial(self._make, scan, seed))
 
     def _make(self, scan: Scan, seed: int) -> Made:
         volume = scan.source.read(self.volume_index)

@@ -15,7 +15,7 @@ from ..io.atomic import AnyPath, real_path
 from ..volume import Volume
 from .derivative import derivative_name, describe_derivative, refuse_old_derivative
 from .loop import Progress, Reports, Summary, Task, run_tasks
-from .outputs import Job, Made, Writer, noting
+from .outputs import Made, Plan, Writer, noting
 from .sessions import Scan, list_scans
 
 
@@ -49,22 +49,25 @@ class Tree:
 
     def run(
         self,
-        jobs: Sequence[Job],
+        plans: Sequence[Plan],
         writer: Writer,
         *,
         reports: Reports | None = None,
         overwrite: bool = False,
         progress: Progress | None = None,
     ) -> Summary:
-        def work(job: Job, due: Sequence[AnyPath]) -> Mapping[str, Any]:
-            made = writer.run(job, overwrite=True, due=due)
+        def work(plan: Plan, due: Sequence[AnyPath]) -> Mapping[str, Any]:
+            made = writer.run(plan, overwrite=True, due=due)
             return {**made.account, **made.for_reports}
 
         first, *_ = folders = list(self.folders.values())
         for folder in folders:
             refuse_old_derivative(folder)
         summary = run_tasks(
-            [Task(job.name, job.files, partial(work, job), writer.paths_of(job)) for job in jobs],
+            [
+                Task(plan.name, plan.files, partial(work, plan), writer.paths_of(plan))
+                for plan in plans
+            ],
             first,
             settings={"command": writer.command, **writer.settings},
             reports=reports,
@@ -118,13 +121,13 @@ def process_folder(
         result = process(noting(scan.source.read(volume_index), name_in_cohort=scan.name))
         return Made(result if isinstance(result, Mapping) else dict.fromkeys(folders, result))
 
-    def job(scan: Scan) -> Job:
+    def plan(scan: Scan) -> Plan:
         outputs = {kind: tree.target(kind, scan.name) for kind in folders}
-        return Job(tree.name(next(iter(folders)), scan.name), [scan], outputs, partial(make, scan))
+        return Plan(tree.name(next(iter(folders)), scan.name), [scan], outputs, partial(make, scan))
 
-    jobs = [job(scan) for scan in tree.scans]
-    writer = Writer(jobs, "process_folder", {"volume": volume_index, **(settings or {})})
-    return tree.run(jobs, writer, overwrite=overwrite, progress=progress)
+    plans = [plan(scan) for scan in tree.scans]
+    writer = Writer(plans, "process_folder", {"volume": volume_index, **(settings or {})})
+    return tree.run(plans, writer, overwrite=overwrite, progress=progress)
 
 
 def _names_a_file(destination: AnyPath) -> bool:

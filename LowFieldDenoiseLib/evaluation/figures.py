@@ -151,13 +151,9 @@ def _resized(mask: Array, shape: Sequence[int]) -> Array:
     return np.asarray(average_resize(mask[..., None], (*shape, 1))[..., 0] > 0)
 
 
-def figure_format(path: AnyPath) -> str:
+def save_figure(figure: Figure, path: AnyPath, *, overwrite: bool = False) -> None:
     extension = Path(path).suffix.lower().removeprefix(".")
     if extension not in _FORMATS:
         raise LowFieldError(f"Cannot write a figure as {path}. End it in .{', .'.join(_FORMATS)}.")
-    return extension
-
-
-def save_figure(figure: Figure, path: AnyPath, *, overwrite: bool = False) -> None:
     with atomic_file(path, overwrite=overwrite) as partial:
-        figure.savefig(partial, format=figure_format(path), dpi=110)
+        figure.savefig(partial, format=extension, dpi=110)

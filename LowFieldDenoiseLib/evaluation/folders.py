@@ -20,7 +20,7 @@ from ..batch.sessions import Scan, counterpart, list_scans, scans_of
 from ..errors import LowFieldError
 from ..io.atomic import AnyPath, real_path
 from ..io.formats import extension_of
-from ..io.tree import walk
+from ..io.walking import walk
 from ..volume import Volume
 from .comparison import compare_all, distinct, sheet_of
 from .protocol import comparison_protocol

@@ -4,23 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from .formats import DICOM_FOLDER, extension_of
 from .source import Source
 
 
-@dataclass(frozen=True)
-class MirroredScan:
-    """`name` is relative to the tree's root, and ends in a slash for a folder of DICOM slices."""
+def mirrored_names(root: Path, scans: Sequence[Source]) -> dict[Source, str]:
+    """Keeps each scan's place under `root`, name and format, as far as that can be written.
 
-    source: Source
-    name: str
-
-
-def mirror(root: Path, scans: Sequence[Source]) -> list[MirroredScan]:
-    """Keeps each scan's place, name and format, as far as that format can be written."""
+    The name of a folder of DICOM slices ends in a slash.
+    """
     scans_under = Counter(folder for scan in scans for folder in scan.path.parents)
 
     def name_of(scan: Source, *, whole: bool = False) -> str:
@@ -38,7 +32,4 @@ def mirror(root: Path, scans: Sequence[Source]) -> list[MirroredScan]:
 
     # brain.mnc beside brain.nii.gz must not take its name.
     uses = Counter(name_of(scan).casefold() for scan in scans)
-    return [
-        MirroredScan(scan, name_of(scan, whole=uses[name_of(scan).casefold()] > 1))
-        for scan in scans
-    ]
+    return {scan: name_of(scan, whole=uses[name_of(scan).casefold()] > 1) for scan in scans}

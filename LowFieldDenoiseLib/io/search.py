@@ -12,7 +12,7 @@ from .dicom_signature import may_be_dicom
 from .formats import extension_of, is_lone_img
 from .protocol import SeriesInfo
 from .source import Source, source_of
-from .tree import walk
+from .walking import walk
 
 
 def find_scans(folder: AnyPath, *, exclude: Sequence[AnyPath] = ()) -> list[Source]:

@@ -20,7 +20,7 @@ from files.makers import (
 
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib import io
-from LowFieldDenoiseLib.io.mirror import mirror
+from LowFieldDenoiseLib.io.mirror import mirrored_names
 
 ROOT = Path(lfd.__file__).parents[1]
 
@@ -65,7 +65,7 @@ def test_nothing_that_is_shown_of_a_source_names_the_patient(tmp_path):
     save_multiframe(tmp_path / "b/ZDENKA.MR.10.dcm")
     save_multiframe(tmp_path / "b/flair.dcm", number=11)
     scans = io.find_scans(tmp_path)
-    names = [each.name for each in mirror(tmp_path, scans)]
+    names = list(mirrored_names(tmp_path, scans).values())
     assert sorted(names) == ["a/series-3/", "a/series-4/", "b/flair.dcm", "b/series-10.dcm"]
     assert [scan.read().metadata["name"] for scan in scans[:2]] == ["series 3 (T3 AXI)", "series 4"]
     shown = [

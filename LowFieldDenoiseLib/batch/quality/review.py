@@ -103,7 +103,7 @@ def reviews_of(summary: Summary) -> list[Review]:
     for outcome in summary.outcomes:
         review = Review(outcome.name, Result.of(outcome.result) if outcome.is_done else None)
         if review.result:
-            _judge(review, review.result)
+            _note_findings(review, review.result)
         elif outcome.status == "busy":
             review.reasons[Verdict.UNFINISHED] = ["Another job had taken it. A rerun finishes it."]
         else:
@@ -116,7 +116,7 @@ def reviews_of(summary: Summary) -> list[Review]:
     return sorted(reviews, key=lambda review: list(Verdict).index(review.verdict))
 
 
-def _judge(review: Review, result: Result) -> None:
+def _note_findings(review: Review, result: Result) -> None:
     findings = result.findings
     if findings.fallback:
         review.reasons[Verdict.INTERPOLATED] = [

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..dicom_signature import may_be_dicom
 from ..loading import listed
 from ..protocol import DAMAGED, ChoiceError, ImageError, SeriesInfo
-from ..tree import visible_entries, walk
+from ..walking import visible_entries, walk
 from .instance import Instance, read_instance
 
 Series = Sequence[Instance]

@@ -13,7 +13,7 @@ from ...volume import LPS_TO_RAS, UNMOVED_CORNERS, Array, Grid
 from ..loading import listed
 from ..protocol import FLAT, IN_COLOUR, WITHOUT_GEOMETRY, Header, ImageError
 from ..shear import is_sheared, squared_up
-from ..tree import visible_entries
+from ..walking import visible_entries
 from .instance import NOT_ANATOMY, Frame, Instance, read_instance
 from .pixels import load_frames
 

@@ -20,18 +20,8 @@ from .stage_draft import StageDraft
 # These make each voxel from the same voxel of their operands, in any number of dimensions.
 _POINTWISE = {
     *("Add", "Sub", "Mul", "Div", "Pow", "Min", "Max", "Neg", "Abs", "Sqrt", "Exp", "Log", "Erf"),
-    *(
-        "Relu",
-        "LeakyRelu",
-        "PRelu",
-        "Elu",
-        "Sigmoid",
-        "Tanh",
-        "Softplus",
-        "Clip",
-        "Cast",
-        "Identity",
-    ),
+    *("Relu", "LeakyRelu", "PRelu", "Elu", "Sigmoid", "Tanh", "Softplus"),
+    *("Clip", "Cast", "Identity"),
 }
 _SHUFFLE_ORDER = [0, 1, 5, 2, 6, 3, 7, 4]
 
