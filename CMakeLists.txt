@@ -157,9 +157,9 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/io/search.py
   LowFieldDenoiseLib/io/shear.py
   LowFieldDenoiseLib/io/source.py
-  LowFieldDenoiseLib/io/tree.py
   LowFieldDenoiseLib/io/values.py
   LowFieldDenoiseLib/io/voxel_block.py
+  LowFieldDenoiseLib/io/walking.py
   LowFieldDenoiseLib/io/writing.py
   LowFieldDenoiseLib/limits.py
   LowFieldDenoiseLib/models/__init__.py

@@ -111,10 +111,11 @@ class Denoising:
         from .slices import three_planes
 
         volumes = [self._read(scan) for scan in scans]
+        first = _screened(volumes[0]) if references or volumes[1:] else volumes[0]
         reference, grid, movement = self._first_sound(references), self._like, np.eye(4)
         if reference:
             grid = grid or output_grid(reference.grid)
-            movement = _movement(_screened(volumes[0]), reference)
+            movement = _movement(first, reference)
         like = grid and Grid(grid.shape, np.linalg.solve(movement, grid.ijk_to_ras))
         made = self._restore(volumes, like)
         result = made.volumes[RESULT]
@@ -171,8 +172,12 @@ def _removed(index: int) -> str:
 
 
 def _screened(scan: Volume) -> Volume:
-    """Fit to align, as the denoiser would make it."""
-    check_is_mri(calm := split_spikes(scan)[0])
+    """Fit to align, as the denoiser would make it. An error says which of a session it is."""
+    calm, _ = split_spikes(scan)
+    try:
+        check_is_mri(calm)
+    except LowFieldError as error:
+        raise LowFieldError(f"{scan.metadata['name']}: {error}") from error
     return calm
 
 

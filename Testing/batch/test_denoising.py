@@ -79,6 +79,13 @@ def test_a_spike_fails_no_scan_of_a_folder(option):
     assert run(f"denoise spiked out {option}") == 0
 
 
+def test_a_session_that_fails_says_which_scan_to_remove():
+    save_nifti(Path("visit/ann_T2w_axial.nii"), np.ones(SHAPE), HEAD_IJK_TO_RAS)
+    save("visit/ann_T2w_coronal.nii")
+    assert run("denoise visit out --sessions") == 1
+    assert rows("out")["ann_T2w.nii"]["notes"].startswith("ann_T2w_axial.nii: Every voxel")
+
+
 def test_sessions_of_one_scan_each_are_remarked_on(capsys):
     assert run("denoise cohort out --sessions") == 0
     assert "nothing is fused" in capsys.readouterr().err
