@@ -10,6 +10,8 @@ from .volume import Array, Volume
 
 TARGET_SPACING_MM = 1.0
 _MARGIN_MM = 8
+# As a share of the brightest fluid or fat.
+_FAINTEST_TISSUE = 0.02
 # Of a head's outer 4 mm, under 3% passes for brain; of a skull-stripped scan's, 12% and more.
 _MOST_BRAIN_AT_SURFACE = 0.06
 
@@ -32,16 +34,14 @@ def head_mask(voxels: Array) -> Array:
 
 
 def head_outline(scan: Volume) -> tuple[Array, float]:
-    """Quickly, on 4 mm cells: all that lies between bright ones, and its mean brightness.
-
-    Taking in what lies between keeps the brain when its fluid or the scalp far outshines it.
-    """
+    """Quickly, on 4 mm cells: all that lies between bright ones, and its mean brightness."""
     cells = average_resize(scan.voxels, scan.grid.respaced(np.maximum(scan.spacing_mm, 4)).shape)
     ceiling = np.percentile(cells[cells >= min(cells.mean(dtype=float), cells.max())], 97)
     otsu = otsu_threshold(np.minimum(cells, ceiling))
     # Noise lifts the air, by up to a third of the head's brightness.
     air = np.percentile(cells, 5)
     bright = cells >= min((air + otsu) / 2 if air < 0.7 * otsu else otsu / 2, cells.max())
+    bright |= _outshone_body(cells, bright, ceiling)
     spans = [
         np.logical_or.accumulate(bright, axis)
         & np.flip(np.logical_or.accumulate(np.flip(bright, axis), axis), axis)
@@ -49,6 +49,16 @@ def head_outline(scan: Volume) -> tuple[Array, float]:
     ]
     outline = np.sum(spans, axis=0) >= 2
     return outline, max(float(cells[outline].mean(dtype=float)), 1e-30)
+
+
+def _outshone_body(cells: Array, bright: Array, ceiling: float) -> Array:
+    """Tissue that passed for air beside fluid or fat: a solid body, and the larger of the two."""
+    dark = cells[~bright & (cells > 0)]
+    if not dark.size:
+        return bright
+    air, most = np.percentile(dark, [5, 75])
+    body = cells > max(otsu_threshold(np.minimum(dark, most)), 2 * air, _FAINTEST_TISSUE * ceiling)
+    return body if np.sum(erode(body, 2) & ~bright) > bright.sum() else bright
 
 
 def brain_mask(t1_scan: Volume, head: Array) -> Array:

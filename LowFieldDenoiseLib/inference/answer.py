@@ -11,7 +11,7 @@ from ..head import bounding_box
 from ..models.backends.runner import Runner
 from ..models.inputs import NetworkInput
 from ..volume import Array
-from .check import Verdict, check
+from .check import NOT_A_NUMBER, Verdict, check
 from .preparation import Prepared
 
 # Planes that nowhere reach this share of the head's mean have nothing to restore.
@@ -35,9 +35,12 @@ def checked_answer(
     box = tuple(slice(part.start - part.start % 2, part.stop) for part in box)
     voxels, error = given.image.copy(), np.full_like(given.image, _BLACK / 2)
     voxels[box], error[box] = runner.run(given.cropped(box), progress)
-    verdict = check(voxels, error, prepared)
+    brightness, verdict = np.float32(prepared.levels.brightness), NOT_A_NUMBER
+    if np.isfinite(voxels).all() and np.isfinite(error).all():
+        verdict = check(np.maximum(voxels, prepared.darkest / brightness, out=voxels), prepared)
     if verdict.fault:
-        voxels, error = given.image.copy(), np.full_like(error, given.noise[0])
-    voxels *= np.float32(prepared.levels.brightness)
-    error *= np.float32(prepared.levels.brightness)
-    return Answer(np.maximum(voxels, prepared.darkest, out=voxels), error, verdict)
+        voxels = np.maximum(given.image, prepared.darkest / brightness)
+        error.fill(given.noise[0])
+    voxels *= brightness
+    error *= brightness
+    return Answer(voxels, error, verdict)

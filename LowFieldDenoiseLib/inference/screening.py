@@ -16,8 +16,8 @@ from .preparation import Prepared
 _SAMPLED_VOXELS = 150_000
 # Averaged over cells of this size, noise and ringing are gone and anatomy is not.
 _CELL_MM = 10
-# The magnitude of noise alone has a mean of 1.9 standard deviations.
-_SNR_OF_NOISE = 2.2
+# A head's cells differ by more than this share of the noise, or of half their mean.
+_LEAST_CONTRAST = 0.65
 # How far a scan may lie beyond a model's trained ranges before that is worth saying.
 _LEEWAY = 1.25
 
@@ -59,7 +59,8 @@ def check_is_mri(volume: Volume) -> None:
             "This image is signed: it is well below zero in places, like a phase-sensitive, phase, "
             "difference or standardised image. Give the scanner's magnitude image."
         )
-    if means.std() < 0.25 * voxels.std() or measure(volume).snr < _SNR_OF_NOISE:
+    filled = means[means != 0]
+    if filled.std() < _LEAST_CONTRAST * min(filled.mean() / 2, measure(volume).noise):
         raise NotMriError("No head was found: this image holds only noise.")
 
 

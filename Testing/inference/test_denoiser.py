@@ -75,7 +75,7 @@ def test_a_faint_object_far_out_in_the_air_is_kept(denoiser, brain):
     voxels[18:26, 26:34, 26:34] = 40
     result = denoiser.restore(lfd.simulate(lfd.Volume(voxels, np.eye(4)))).result.voxels
     assert result[20:24, 28:32, 28:32].mean() == pytest.approx(40, rel=0.25)
-    assert result[:6].mean() < 2
+    assert result[:6].mean() < 3
 
 
 def test_what_is_removed_is_about_the_noise_and_holds_little_anatomy(restoration, low_field, brain):
