@@ -135,18 +135,16 @@ class Operations:
                 if provenance.fallback_of(result)
                 else provenance.label_of(result)
             )
+            source, *others = map(self.files.dicom, provenance.sources_used(result))
             return messages.Series(
                 images.world_image_of(result),
                 f"LowFieldDenoise {lfd.__version__} {done}",
                 folder / f"LowFieldDenoise-{stamp}-{number}",
+                source,
+                [file for files in others for file in files],
             )
 
-        source, *others = map(self.files.dicom, provenance.sources_used(denoised[0]))
-        request = messages.ExportDicom(
-            [series(result, number) for number, result in enumerate(denoised, 1)],
-            source,
-            [file for files in others for file in files],
-        )
+        request = messages.ExportDicom([series(each, n) for n, each in enumerate(denoised, 1)])
         return self._start(request, lambda exported: exported, needs=[])
 
     def train(

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
 from LowFieldDenoiseLib.errors import LowFieldError
 from LowFieldDenoiseLib.inference.noise import measure
 from LowFieldDenoiseLib.models.description import load_model
-from LowFieldDenoiseLib.volume import Volume
 
 from . import model_list
 from .activity import Status, Tone
@@ -43,7 +44,7 @@ def of_results(results: Sequence[VolumeNode]) -> Status:
     else:
         done = _("{scan} denoised on {device} in {seconds:.1f} s.")
     done = done.format(
-        scan=nodes.linked(first, Link.SOURCE).GetName(),
+        scan=provenance.sources_used(first)[0].GetName(),
         others=count - 1,
         device=", ".join(_tags(results, "Device")).upper(),
         seconds=sum(float(nodes.tag(each, "Seconds") or 0) for each in results),
@@ -120,7 +121,7 @@ def _voxel_mm_and_snr(scan: VolumeNode) -> tuple[Sequence[float], float | None]:
 @lru_cache(maxsize=1)
 def _measured_snr(scan: VolumeNode, modified: int) -> float | None:
     try:
-        image = images.image_of(scan)
-        return measure(Volume(image.voxels, image.ijk_to_ras)).snr
-    except (LowFieldError, ValueError):
+        with np.errstate(all="ignore"):
+            return measure(images.image_of(scan).to_volume()).snr
+    except LowFieldError:
         return None

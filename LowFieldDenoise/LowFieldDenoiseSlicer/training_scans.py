@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 from LowFieldDenoiseLib.io.formats import stem
 
@@ -14,8 +15,8 @@ from .scene import images
 from .scene.mrml import VolumeNode
 from .worker.messages import Image
 
-Scan = str | os.PathLike[str] | VolumeNode
-Scans = Scan | Sequence[Scan]
+Scan: TypeAlias = str | os.PathLike[str] | VolumeNode
+Scans: TypeAlias = Scan | Sequence[Scan]
 
 
 def listed(scans: Scans) -> list[Path | VolumeNode]:

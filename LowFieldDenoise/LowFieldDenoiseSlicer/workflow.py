@@ -121,7 +121,7 @@ class Workflow:
     def why_not_export(self) -> str:
         if not self.results:
             return _("There is no result to export yet.")
-        if not self.operations.files.dicom(nodes.linked(self.results[0], Link.SOURCE)):
+        if not self._is_from_dicom(self.results[0]):
             return _("The scan did not come from DICOM. Use File > Save Data.")
         return ""
 
@@ -248,8 +248,14 @@ class Workflow:
                 self._failures[first] = reason
                 report("" if first is chosen.scan else f"{first.GetName()}: {reason}")
 
-            settings = {"others": others, "model": chosen.model, "device": chosen.device}
-            start = partial(self.operations.denoise, first, on_picture=pictured, **settings)
+            start = partial(
+                self.operations.denoise,
+                first,
+                others=others,
+                model=chosen.model,
+                device=chosen.device,
+                on_picture=pictured,
+            )
             return Step(start, finished, failed, first.GetName() if len(stacks) > 1 else "")
 
         def start_scoring() -> Job[TableNode] | None:
@@ -273,15 +279,17 @@ class Workflow:
 
     def export_dicom(self, folder: Path) -> None:
         def written(exported: Exported) -> None:
-            folders = ", ".join(map(str, exported.folders))
-            saved = _("Saved DICOM in {folders}.").format(folders=folders)
-            moved = _("It no longer lies on its source, so it has a frame of reference of its own.")
+            saved = _("Saved {count} DICOM series in {folder}.")
+            saved = saved.format(count=len(exported.folders), folder=folder)
+            moved = _("What no longer lies on its source has a frame of reference of its own.")
             if exported.keeps_frame_of_reference:
                 self._report(saved)
             else:
                 self._report(f"{saved} {moved}", Tone.WARNING)
 
-        start = partial(self.operations.export_dicom, self.results, folder)
+        made = (r for scans in self.visit.to_denoise for r in provenance.latest_results(scans[0]))
+        from_dicom = [result for result in dict.fromkeys(made) if self._is_from_dicom(result)]
+        start = partial(self.operations.export_dicom, from_dicom, folder)
         self._run(Step(start, written, self._fail))
 
     def cancel(self) -> None:
@@ -341,6 +349,9 @@ class Workflow:
         if self.results and not nodes.linked(self.results[0], Link.SCORES):
             for node in self.results:
                 nodes.set_link(node, Link.REFERENCE, None)
+
+    def _is_from_dicom(self, result: VolumeNode) -> bool:
+        return bool(self.operations.files.dicom(nodes.linked(result, Link.SOURCE)))
 
     def _refresh_views(self) -> None:
         self._views_are_stale = False

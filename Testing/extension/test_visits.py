@@ -74,7 +74,9 @@ def test_patients_stay_apart_when_a_saved_scene_puts_them_in_one_folder(
     assert rows(flow) == before
 
 
-def test_dicom_series_are_sorted_by_their_headers(flow, add_scan, tmp_path, planes):
+def test_dicom_series_are_sorted_by_their_headers_and_exported_together(
+    flow, add_scan, tmp_path, planes
+):
     described = [
         ("T2 (AXI)", "1.2.3"),
         ("T2 (COR)", "1.2.3"),
@@ -89,6 +91,11 @@ def test_dicom_series_are_sorted_by_their_headers(flow, add_scan, tmp_path, plan
         scans[-1].AddDefaultStorageNode(str(files[0]))
     flow.sync()
     assert flow.visit.to_denoise == [scans[:2], scans[2:3]]
+    flow.set_ticked(scans[1], False)
+    click(flow, flow.denoise)
+    click(flow, lambda: flow.export_dicom(tmp_path))
+    assert len(list(tmp_path.glob("LowFieldDenoise-*"))) == 2
+    assert flow.status.tone is Tone.WARNING and "frame of reference" in flow.status.text
 
 
 def test_a_copy_of_a_scan_is_not_another_measurement(flow, scene, visit):

@@ -8,11 +8,11 @@ import slicer
 from extension.panel_use import caption, click, shown, view
 from LowFieldDenoiseSlicer import summaries
 from LowFieldDenoiseSlicer.activity import Status, Tone
-from LowFieldDenoiseSlicer.scene import display, nodes, provenance
+from LowFieldDenoiseSlicer.scene import display, images, nodes, provenance
 from LowFieldDenoiseSlicer.scene.figures import Figure
 from LowFieldDenoiseSlicer.scene.nodes import Link
 from LowFieldDenoiseSlicer.scene.planes import PLANES
-from LowFieldDenoiseSlicer.worker.messages import Picture
+from LowFieldDenoiseSlicer.worker.messages import Image, Picture
 from LowFieldDenoiseSlicer.workflow import Workflow
 
 import LowFieldDenoiseLib as lfd
@@ -227,3 +227,15 @@ def test_a_declined_installation_starts_nothing(operations, low):
     flow.denoise()
     flow.close()
     assert (flow.status.text, flow.status.is_error, flow.job) == ("Not on cuda.", True, None)
+
+
+@pytest.mark.parametrize("shape", [(20, 20, 20), (30, 30, 1), (1, 1, 1)])
+@pytest.mark.parametrize("value", [0, -5, np.nan])
+def test_the_panel_describes_any_volume_without_failing(flow, scene, shape, value):
+    image = Image(np.full(shape, value, np.float32), np.eye(4))
+    node = images.add_volume(scene, image, "odd")
+    empty = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode")
+    for scan in (node, empty):
+        flow.select_scan(scan)
+        flow.sync()
+        assert "DAE" in flow.model_summary and len(flow.visit_rows) == 2

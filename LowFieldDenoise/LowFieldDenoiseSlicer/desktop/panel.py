@@ -195,6 +195,9 @@ class Panel:
         self._update_scores(provenance.scores(denoised))
 
     def _offer(self, button: qt.QPushButton, why_not: str) -> None:
+        if why_not:
+            # Otherwise Qt passes the focus on, and scrolls to whatever gets it.
+            button.clearFocus()
         button.enabled = not why_not
         button.toolTip = why_not or self._tool_tips[button.objectName]
 

@@ -73,6 +73,8 @@ class SelfTests(ScriptedLoadableModuleTest):
             np.testing.assert_allclose(
                 index, np.divide(scan.GetImageData().GetDimensions(), 2), atol=1.01
             )
+        removed = nodes.linked(self.flow.results[0], Link.REMOVED)
+        self.assertTrue(self._has_legend(self._view(2, row=2), removed))
         logics = [self._view(column, row=1).sliceLogic() for column in range(3)]
         offset = logics[0].GetSliceOffset() + 6
         self._view(0, row=1).sliceController().setSliceOffsetValue(offset)
@@ -169,17 +171,11 @@ class SelfTests(ScriptedLoadableModuleTest):
         self._settle()
         self.assertEqual(provenance.scores(self.flow.results), scores)
         self.assertEqual([node.GetName() for node in self._shown()], names)
+        np.testing.assert_array_equal(slicer.util.arrayFromVolume(self.flow.results[0]), voxels)
         low_field, *_, difference = self._shown()
         self.flow.results[0].GetDisplayNode().SetWindowLevelMinMax(10, 90)
         self.assertEqual(display.window_of(low_field), (10, 90))
-        legends = (
-            self._view(3)
-            .sliceView()
-            .displayableManagerByClassName("vtkMRMLColorLegendDisplayableManager")
-        )
-        legend = slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(difference)
-        self.assertTrue(legends.GetColorLegendActor(legend).GetVisibility())
-        np.testing.assert_array_equal(slicer.util.arrayFromVolume(self.flow.results[0]), voxels)
+        self.assertTrue(self._has_legend(self._view(3), difference))
 
     def test_the_console_simulates_denoises_and_compares(self) -> None:
         high_field = self._cropped_sample()
@@ -225,6 +221,15 @@ class SelfTests(ScriptedLoadableModuleTest):
     def _index_at_centre(self, view: slicer.qMRMLSliceWidget, scan: VolumeNode) -> np.ndarray:
         centre = view.mrmlSliceNode().GetSliceToRAS().MultiplyPoint((0, 0, 0, 1))
         return np.linalg.solve(images.ijk_to_ras_of(scan), centre)[:3]
+
+    def _has_legend(self, widget: slicer.qMRMLSliceWidget, volume: VolumeNode) -> bool:
+        view, legend = (
+            widget.sliceView(),
+            slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(volume),
+        )
+        legends = view.displayableManagerByClassName("vtkMRMLColorLegendDisplayableManager")
+        actor = legends.GetColorLegendActor(legend)
+        return bool(actor and actor.GetVisibility())
 
     def _press(self, button: qt.QPushButton) -> None:
         self._settle()

@@ -8,7 +8,7 @@ import qt
 import slicer
 import vtk
 
-from ..scene import layouts, nodes
+from ..scene import display, layouts, nodes
 from ..scene.mrml import LayoutNode, ViewNode
 from ..scene.planes import side_letters
 from ..scene.views import CAPTION_TAG, WARNING_TAG
@@ -44,6 +44,7 @@ def install() -> None:
             if widget.mrmlSliceNode() not in captioned:
                 captioned.add(widget.mrmlSliceNode())
                 _add_caption(widget.mrmlSliceNode(), widget.sliceView())
+                _connect_legends(widget)
                 # A new view's sliders queue a jump to zero, which must not land after it is placed.
                 for bar in (widget.sliceController(), widget.sliceVerticalController()):
                     qt.QCoreApplication.sendPostedEvents(bar, qt.QEvent.MetaCall)
@@ -64,6 +65,16 @@ def install() -> None:
     scene.AddObserver(scene.EndImportEvent, lambda *_: qt.QTimer.singleShot(0, link_views))
     # A scene named on the command line has been opened by now.
     dress(manager.layout)
+
+
+def _connect_legends(widget: slicer.qMRMLSliceWidget) -> None:
+    """They looked for the view's layers before it had any, and would miss maps that exist."""
+    legends = widget.sliceView().displayableManagerByClassName(
+        "vtkMRMLColorLegendDisplayableManager"
+    )
+    legends.SetMRMLScene(None)
+    legends.SetMRMLScene(slicer.mrmlScene)
+    display.update_legends(widget.mrmlSliceCompositeNode())
 
 
 def _add_caption(view_node: ViewNode, view: slicer.qMRMLSliceView) -> None:

@@ -11,7 +11,7 @@ import slicer
 from LowFieldDenoiseLib.volume import Array
 
 from . import nodes
-from .mrml import DisplayNode, Node, Scene, VolumeNode
+from .mrml import DisplayNode, LayersNode, Node, Scene, VolumeNode
 from .nodes import Kind
 from .observers import Observers
 
@@ -54,6 +54,13 @@ def show_as_map(node: VolumeNode, limit: float, *, signed: bool) -> None:
     node.GetScene().AddNode(legend)
     legend.SetAndObservePrimaryDisplayNode(display)
     node.AddAndObserveDisplayNodeID(legend.GetID())
+
+
+def update_legends(layers: LayersNode) -> None:
+    """Legends look at a view's layers again only when this flag is up."""
+    layers.SetInteractionFlags(layers.BackgroundVolumeFlag)
+    layers.Modified()
+    layers.SetInteractionFlags(0)
 
 
 def show_in_own_views(volume: VolumeNode, focus_ras: Array) -> None:

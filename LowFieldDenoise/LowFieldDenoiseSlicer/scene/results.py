@@ -167,7 +167,7 @@ def _add_aligned(
 
 def _add_table(scored: Sequence[VolumeNode]) -> TableNode:
     rows = [row for row in provenance.scores(scored) if row.psnr is not None]
-    columns = {
+    columns: dict[str, Sequence[object]] = {
         "Image": [row.label for row in rows],
         "PSNR (dB)": [row.psnr for row in rows],
         "SSIM": [row.ssim for row in rows],

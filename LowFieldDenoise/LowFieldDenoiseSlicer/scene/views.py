@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -44,6 +44,7 @@ class ComparisonViews:
         self._on_change = on_change
         self._cells: list[_Cell] = []
         self._sizes: list[tuple[int, ...]] = []
+        self._planes: Sequence[str] = ()
         self._sliced: ScanPlanes
         # While the user is zoomed in, this stays the scan that the zoom was chosen on.
         self._fitted: ScanPlanes
@@ -66,8 +67,8 @@ class ComparisonViews:
         The slice and the zoom stay as they are, unless `scan` lies elsewhere.
         """
         self._sliced = ScanPlanes(images.world_grid_of(scan))
-        planes = planes or [self._sliced.acquired]
-        focus = self._keep_place(planes)
+        self._planes = planes = planes or [self._sliced.acquired]
+        focus = self._keep_place()
         self.release()
 
         layout = layouts.layout_node(self._scene)
@@ -127,6 +128,10 @@ class ComparisonViews:
     def _view(self, name: str) -> ViewNode:
         return self._scene.GetSingletonNode(name, "vtkMRMLSliceNode")
 
+    def _views(self) -> list[ViewNode]:
+        arrangement = layouts.layout_node(self._scene).GetViewArrangement()
+        return [self._view(name) for name in layouts.view_names(arrangement)]
+
     def _layers(self, name: str) -> LayersNode:
         layers = self._scene.GetSingletonNode(name, "vtkMRMLSliceCompositeNode")
         if not layers:
@@ -135,24 +140,23 @@ class ComparisonViews:
             self._scene.AddNode(layers)
         return layers
 
-    def _keep_place(self, planes: Sequence[str]) -> Array:
+    def _keep_place(self) -> Array:
         """Reads the views themselves, which a reopened scene has set as well as a user can."""
         focus = self._focus() if self.showing else None
         if focus is None or not self._sliced.contains(focus):
             focus, self._zoom = self._sliced.middle_ras, 1.0
         elif not self._cells:
             self._fitted = self._sliced
-            self._zoom = self._zoom_of(self._view(layouts.view_name(0, 0)), planes)
+            self._zoom = self._zoom_of(self._views()[0])
         if self._zoom == 1:
             self._fitted = self._sliced
-        for plane in planes:
+        for plane in self._planes:
             focus = self._sliced.on_nearest_slice(focus, plane)
         return focus
 
     def _focus(self) -> Array:
         """The point that the user is looking at: on the current slice of every plane shown."""
-        arrangement = layouts.layout_node(self._scene).GetViewArrangement()
-        views = [self._view(name) for name in layouts.view_names(arrangement)]
+        views = self._views()
         point = (_to_ras(views[0]) @ [*views[0].GetXYZOrigin(), 1])[:3]
         for view in views:
             normal, centre = _to_ras(view)[:3, 2:].T
@@ -183,17 +187,16 @@ class ComparisonViews:
         is_parallel = np.isclose(abs(normal @ self._sliced.normal(cell.plane)), 1)
         return point if is_parallel and np.linalg.norm(point - centre) > _SAME_SLICE_MM else None
 
-    def _mm_per_pixel_to_fit(self, view: ViewNode, planes: Iterable[str]) -> float:
-        pixels = np.maximum(view.GetDimensions()[:2], 1)
-        return max(float(np.max(self._fitted.extent_mm(plane) / pixels)) for plane in planes)
+    def _mm_per_pixel_to_fit(self) -> float:
+        pixels = np.min([view.GetDimensions()[:2] for view in self._views()], axis=0).clip(1)
+        return max(float(np.max(self._fitted.extent_mm(plane) / pixels)) for plane in self._planes)
 
-    def _zoom_of(self, view: ViewNode, planes: Iterable[str]) -> float:
+    def _zoom_of(self, view: ViewNode) -> float:
         mm_per_pixel = view.GetFieldOfView()[0] / max(view.GetDimensions()[0], 1)
-        return round(self._mm_per_pixel_to_fit(view, planes) / mm_per_pixel, 2)
+        return round(self._mm_per_pixel_to_fit() / mm_per_pixel, 3)
 
     def _fit(self) -> None:
-        fitting = max(self._mm_per_pixel_to_fit(cell.view, [cell.plane]) for cell in self._cells)
-        scale = fitting / self._zoom
+        scale = self._mm_per_pixel_to_fit() / self._zoom
         self._sizes = [cell.view.GetDimensions() for cell in self._cells]
         for cell, (width, height, _depth) in zip(self._cells, self._sizes, strict=True):
             cell.view.SetFieldOfView(width * scale, height * scale, cell.view.GetFieldOfView()[2])
@@ -203,11 +206,13 @@ class ComparisonViews:
         return self._sizes != [cell.view.GetDimensions() for cell in self._cells]
 
     def _on_moved(self, cell: _Cell) -> None:
+        if not self.showing:
+            return
         # A view that is changed from within its own event is not drawn again, so `settle` waits.
         if self._resized or self._nearest_slice(cell) is not None:
             self._on_change()
         elif cell.view.GetInteracting():
-            self._zoom = self._zoom_of(cell.view, {each.plane for each in self._cells})
+            self._zoom = self._zoom_of(cell.view)
 
     def _on_faded(self, cell: _Cell) -> None:
         if cell.column.overlay:
@@ -232,10 +237,7 @@ def _fill(cell: _Cell) -> None:
         layers.SetHotLinkedControl(True)
         # Otherwise showing a volume elsewhere would put it under every caption here.
         layers.SetDoPropagateVolumeSelection(False)
-        # Legends look at a view's layers again only when this flag is up.
-        layers.SetInteractionFlags(layers.BackgroundVolumeFlag)
-        layers.Modified()
-    layers.SetInteractionFlags(0)
+    display.update_legends(layers)
     _caption(cell)
 
 

@@ -19,7 +19,7 @@ _SCALE_PERCENTILE = 99.9
 def evidence(scans: Sequence[lfd.Volume], restorations: Sequence[lfd.Restoration]) -> Denoised:
     def of_one(restoration: lfd.Restoration) -> Evidence:
         removed = [
-            each and scaled(_in_head(each, scan))
+            scaled(_in_head(each, scan)) if each else None
             for each, scan in zip(restoration.removed_maps, scans, strict=True)
         ]
         return Evidence(removed, scaled(_in_head(restoration.uncertainty, scans[0])))

@@ -8,7 +8,10 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from LowFieldDenoiseLib.inference.findings import Findings
+from LowFieldDenoiseLib.io import mended
 from LowFieldDenoiseLib.volume import Array, Volume
 
 Reply = TypeVar("Reply")
@@ -25,6 +28,10 @@ class Image:
     @classmethod
     def of(cls, volume: Volume) -> Image:
         return cls(volume.voxels, volume.ijk_to_ras)
+
+    def to_volume(self, **metadata: object) -> Volume:
+        voxels = mended(np.ascontiguousarray(self.voxels, dtype=np.float32))
+        return Volume(voxels, self.ijk_to_ras, {"name": self.name, **metadata})
 
 
 @dataclass(frozen=True)
@@ -134,6 +141,8 @@ class Series:
     image: Image
     processing: str
     folder: Path
+    source_files: Sequence[str]
+    other_files: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -145,8 +154,6 @@ class Exported:
 @dataclass(frozen=True)
 class ExportDicom(Request[Exported]):
     series: Sequence[Series]
-    source_files: Sequence[str]
-    other_files: Sequence[str]
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,6 @@ from functools import lru_cache, singledispatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib import io
 from LowFieldDenoiseLib.evaluation.mismatch import find_mismatch
@@ -55,7 +53,7 @@ def _sample(request: messages.LoadSample, context: Context) -> Image:
 @answer.register
 def _simulate(request: messages.Simulate, context: Context) -> messages.Simulated:
     context.report(0, "Simulating")
-    clean, preset, seed = _volume(request.scan), request.preset, request.seed
+    clean, preset, seed = request.scan.to_volume(), request.preset, request.seed
     low = lfd.simulate(
         clean, preset=preset, snr=request.snr, spacing_mm=request.spacing_mm, seed=seed
     )
@@ -65,7 +63,7 @@ def _simulate(request: messages.Simulate, context: Context) -> messages.Simulate
 
 @answer.register
 def _denoise(request: messages.Denoise, context: Context) -> messages.Denoised:
-    scans = [_volume(scan) for scan in request.scans]
+    scans = [scan.to_volume() for scan in request.scans]
     restorations, pictures = [], []
     for index, model in enumerate(request.models):
 
@@ -90,8 +88,8 @@ def _denoise(request: messages.Denoise, context: Context) -> messages.Denoised:
 
 @answer.register
 def _compare(request: messages.Compare, context: Context) -> messages.Compared:
-    reference = _volume(request.reference)
-    volumes = [_volume(image) for image in (request.before, *request.after) if image]
+    reference = request.reference.to_volume()
+    volumes = [image.to_volume() for image in (request.before, *request.after) if image]
     mismatch = None if request.align else find_mismatch(volumes[0], reference)
     align = request.align or bool(mismatch)
     context.report(0.1, "Aligning and scoring" if align else "Scoring")
@@ -116,13 +114,14 @@ def _compare(request: messages.Compare, context: Context) -> messages.Compared:
 
 @answer.register
 def _export_dicom(request: messages.ExportDicom, context: Context) -> messages.Exported:
-    sources = {"dicom_files": request.source_files, "other_dicom_files": request.other_files}
+    in_frame = []
     for index, series in enumerate(request.series):
         context.report(index / len(request.series), "Writing DICOM")
-        volume = _volume(series.image, processing=series.processing, **sources)
+        sources = {"dicom_files": series.source_files, "other_dicom_files": series.other_files}
+        volume = series.image.to_volume(processing=series.processing, **sources)
         lfd.write(volume, f"{series.folder}/")
-    folders = [series.folder for series in request.series]
-    return messages.Exported(folders, bool(io.keeps_frame_of_reference(volume)))
+        in_frame.append(io.keeps_frame_of_reference(volume))
+    return messages.Exported([series.folder for series in request.series], all(in_frame))
 
 
 @answer.register
@@ -133,7 +132,7 @@ def _train(request: messages.Train, context: Context) -> Path:
         file = folder / f"{scan.name}.nii"
         while file.exists():
             file = file.with_stem(f"{file.stem}_")
-        lfd.write(_volume(scan), file)
+        lfd.write(scan.to_volume(), file)
         return file
 
     def report(progress: TrainingProgress) -> None:
@@ -141,7 +140,7 @@ def _train(request: messages.Train, context: Context) -> Path:
             messages.Progress(progress.fraction, f"Step {progress.step}", asdict(progress))
         )
 
-    files = {
+    files: dict[str, Any] = {
         role: [as_file(scan, context.folder / role) for scan in scans]
         for role, scans in request.scans.items()
     }
@@ -156,8 +155,3 @@ def _denoiser(model: str, device: str, backend: Any, sha256: str) -> lfd.Denoise
 def _is_a_result(request: messages.Denoise) -> bool:
     recorded = (request.file and io.read_provenance(request.file)) or {}
     return recorded.get("command") == "denoise" or messages.names_a_result(request.scans[0].name)
-
-
-def _volume(image: Image, **metadata: object) -> lfd.Volume:
-    voxels = io.mended(np.ascontiguousarray(image.voxels, dtype=np.float32))
-    return lfd.Volume(voxels, image.ijk_to_ras, {"name": image.name, **metadata})
