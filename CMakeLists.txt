@@ -47,6 +47,7 @@ set(SHIPPED_FILES
   LowFieldDenoise/LowFieldDenoiseSlicer/scene/source_files.py
   LowFieldDenoise/LowFieldDenoiseSlicer/scene/views.py
   LowFieldDenoise/LowFieldDenoiseSlicer/scene/visits.py
+  LowFieldDenoise/LowFieldDenoiseSlicer/selection.py
   LowFieldDenoise/LowFieldDenoiseSlicer/summaries.py
   LowFieldDenoise/LowFieldDenoiseSlicer/training_scans.py
   LowFieldDenoise/LowFieldDenoiseSlicer/translation.py

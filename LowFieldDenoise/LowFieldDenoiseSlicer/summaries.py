@@ -123,5 +123,6 @@ def _measured_snr(scan: VolumeNode, modified: int) -> float | None:
     try:
         with np.errstate(all="ignore"):
             return measure(images.image_of(scan).to_volume()).snr
-    except LowFieldError:
+    except (LowFieldError, ValueError):
+        # Any volume can be chosen, and only Denoise says why it is no scan.
         return None

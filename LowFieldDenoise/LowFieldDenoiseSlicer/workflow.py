@@ -1,4 +1,4 @@
-"""What the panel's buttons do and what its controls should show, with no widget in sight."""
+"""What the panel's buttons do, with no widget in sight."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 from LowFieldDenoiseLib.errors import LowFieldError
 from LowFieldDenoiseLib.models.backends.devices import offered_devices
 
-from . import model_list, summaries
+from . import summaries
 from .activity import Activity, Status, Step, Tone
 from .operations import Operations
 from .scene import figures, nodes, provenance, visits
@@ -18,29 +18,26 @@ from .scene.figures import Figure
 from .scene.mrml import TableNode, VolumeNode
 from .scene.nodes import Link
 from .scene.observers import Observers
-from .scene.parameters import Parameters
 from .scene.views import ComparisonViews
-from .scene.visits import Visit, Visits
+from .selection import Selection
 from .translation import tr as _
 from .worker.job import Job
 from .worker.messages import Exported
 
 
-class Workflow:
+class Workflow(Selection):
     """Calls `on_change` whenever something may have changed. Its owner answers with `sync`."""
 
     def __init__(
         self, operations: Operations, *, prepare: Callable[[str], None] = lambda device: None
     ) -> None:
         """`prepare(device)` installs what a job on that device needs, or raises."""
-        self.operations = operations
-        self.parameters = Parameters(operations.scene)
+        super().__init__(operations)
         self.views = ComparisonViews(operations.scene, self._changed)
         self.activity = Activity(self._changed, self._on_cancelled)
         self.on_change: Callable[[], None] = lambda: None
         self._prepare = prepare
         self._scene = scene = operations.scene
-        self._visits = Visits(scene, operations.files)
         self._message: tuple[Status, VolumeNode | None] | None = None
         self._failures: dict[VolumeNode, str] = {}
         self._known = nodes.volumes(scene)
@@ -76,62 +73,12 @@ class Workflow:
         return summaries.of_results(self.results)
 
     @property
-    def results(self) -> list[VolumeNode]:
-        return provenance.latest_results(self.parameters.scan)
-
-    @property
-    def visit(self) -> Visit:
-        scan = self.parameters.scan
-        return self._visits.of(scan, self.parameters.reference) if scan else Visit()
-
-    @property
     def visit_rows(self) -> list[summaries.VisitRow]:
         return summaries.visit_rows(self.visit, self._failures)
 
     @property
-    def figures(self) -> list[Figure]:
-        if not self.results:
-            return []
-        needs = {Figure.REFERENCE: self._scored_against, Figure.VISIT: self.visit.to_denoise[1:]}
-        return [each for each in Figure if needs.get(each, True)]
-
-    @property
-    def figure(self) -> Figure:
-        chosen = Figure(self.parameters.figure)
-        return chosen if chosen in self.figures else Figure.REMOVED
-
-    @property
     def why_not_start(self) -> str:
         return _("Wait for the work in progress, or cancel it.") if self.busy else ""
-
-    @property
-    def why_not_denoise(self) -> str:
-        return "" if self.parameters.scan else _("Drop a scan onto Slicer, or load the sample.")
-
-    @property
-    def why_not_score(self) -> str:
-        reference, denoised = self.parameters.reference, self.results
-        if not reference:
-            return _("To score, choose a high-field scan as Reference.")
-        if reference in [self.parameters.scan, *denoised]:
-            return _("The reference must be another scan than the one to score.")
-        return "" if denoised else _("Click Denoise first. The scores follow by themselves.")
-
-    @property
-    def why_not_export(self) -> str:
-        if not self.results:
-            return _("There is no result to export yet.")
-        if not self._is_from_dicom(self.results[0]):
-            return _("The scan did not come from DICOM. Use File > Save Data.")
-        return ""
-
-    @property
-    def model_summary(self) -> str:
-        try:
-            models = model_list.expand(self.parameters.model)
-            return "\n".join(summaries.lesion_summary(m, self.parameters.scan) for m in models)
-        except LowFieldError as error:
-            return str(error)
 
     def sync(self) -> None:
         """Catches up with the scene. A scan that is loaded never takes the place of the chosen."""
@@ -318,14 +265,6 @@ class Workflow:
         self.views.restore_layout(next(iter(self.results), self.parameters.scan))
         self._changed()
 
-    @property
-    def _scored_against(self) -> VolumeNode | None:
-        return nodes.linked(next(iter(self.results), None), Link.REFERENCE)
-
-    @property
-    def _own_reference(self) -> VolumeNode | None:
-        return self._scored_against or nodes.linked(self.parameters.scan, Link.REFERENCE)
-
     def _select(self, scan: VolumeNode | None) -> None:
         """A reference stays with the scan that it has served. One that is only chosen stays put."""
         chosen = self.parameters
@@ -349,9 +288,6 @@ class Workflow:
         if self.results and not nodes.linked(self.results[0], Link.SCORES):
             for node in self.results:
                 nodes.set_link(node, Link.REFERENCE, None)
-
-    def _is_from_dicom(self, result: VolumeNode) -> bool:
-        return bool(self.operations.files.dicom(nodes.linked(result, Link.SOURCE)))
 
     def _refresh_views(self) -> None:
         self._views_are_stale = False
