@@ -14,9 +14,9 @@ from ..volume import Array, AxisOrder, Grid, Volume
 
 # The penalty on gradients only steadies the solution: removing noise is the network's job.
 _SMOOTHNESS_MM2 = 0.2
-# Three steps settle a usual session. One whose first scan has gaps or ghosts starts further off,
+# Five steps settle a usual session. One whose first scan has gaps or ghosts starts further off,
 # and goes on until a step changes the image by less than this share.
-_LEAST_STEPS, _MOST_STEPS = 3, 10
+_LEAST_STEPS, _MOST_STEPS = 5, 10
 _SETTLED = 0.015
 # A little finer than the finest scan, since a tilt turns its detail onto other axes.
 _OVERSAMPLING = 1.08
