@@ -191,6 +191,7 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/models/typed_json.py
   LowFieldDenoiseLib/models/weights.py
   LowFieldDenoiseLib/pretrained/cyclegan/companions.safetensors
+  LowFieldDenoiseLib/pretrained/cyclegan/example.safetensors
   LowFieldDenoiseLib/pretrained/cyclegan/model.json
   LowFieldDenoiseLib/pretrained/cyclegan/network.onnx
   LowFieldDenoiseLib/pretrained/cyclegan/stages.json

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,9 @@ from .sources import Sources, held_out_subjects
 from .validation.cases import choose_cases
 from .validation.scores import Validator
 
+# Adapted to one preset alone, a model fades lesions in any other scan within fifty steps.
+_OTHER_SCANNERS_SHARE = 0.5
+
 logger = logging.getLogger(__name__)
 
 
@@ -37,7 +41,9 @@ class TrainingData:
     counts: ScanCounts
 
 
-def gather(settings: Settings, sources: Sources, folder: Path) -> TrainingData:
+def gather(
+    settings: Settings, sources: Sources, folder: Path, *, is_adapting: bool = False
+) -> TrainingData:
     """`folder` keeps the prepared scans."""
     contrast = settings.preset.contrast if settings.preset else None
     high = prepare_subjects(sources.high, contrast, folder / "high-field")
@@ -61,19 +67,26 @@ def gather(settings: Settings, sources: Sources, folder: Path) -> TrainingData:
     subjects, validated = list(training.values()), unseen or list(training.values())
     draw: Callable[..., Sequence[Any]]
     if is_paired:
-        draw = partial(paired_examples, Cohort(subjects, label_maps), real, settings)
+        draw = partial(paired_examples, Cohort(subjects, label_maps), real)
         pairs = [low[scan] for scan in low if is_unseen[scan]] or real
         cases = choose_cases(validated, settings, pairs=pairs)
     else:
         subjects, site = _sides(training, real, settings, folder / "simulated")
-        draw = partial(unpaired_examples, Cohort(subjects, label_maps), site, settings)
+        draw = partial(unpaired_examples, Cohort(subjects, label_maps), site)
         cases = choose_cases(validated, settings, site=site if real else None)
     return TrainingData(
-        draw,
+        partial(_with_other_scanners if is_adapting and settings.preset else call, draw, settings),
         Validator(cases),
         sum(subject.voxels.size for subject in training.values()),
         ScanCounts(len(training), len(real), len(cases.crops) if unseen else 0),
     )
+
+
+def _with_other_scanners(
+    draw: Callable[..., Sequence[Any]], settings: Settings, rng: np.random.Generator
+) -> Sequence[Any]:
+    is_other = rng.random() < _OTHER_SCANNERS_SHARE
+    return draw(replace(settings, scanner="any") if is_other else settings, rng)
 
 
 def _sides(

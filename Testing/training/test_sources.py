@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from phantoms import phantom, write_cohort
 
@@ -56,3 +57,14 @@ def test_pairs_are_held_out_even_when_validation_scans_are_given(cohort, tmp_pat
     data = gathered(tmp_path, cohort, low, write_cohort(tmp_path / "unseen", 1, first_seed=8))
     assert (data.counts.high_field_scans, data.counts.low_field_scans) == (2, 2)
     assert len(data.validator.cases.scored["pairs"]) == 1
+
+
+@pytest.mark.parametrize(("is_adapting", "least", "most"), [(False, 1, 1), (True, 0.3, 0.8)])
+def test_adapting_to_a_preset_goes_on_practising_other_scanners(
+    cohort, tmp_path, is_adapting, least, most
+):
+    settings = choose_settings("dae", None, {"scanner": "thick", "patch_mm": 16})
+    data = gather(settings, find_sources(cohort), tmp_path, is_adapting=is_adapting)
+    rng = np.random.default_rng(0)
+    sizes = np.array([data.draw(rng)[0].given.voxel_size for _ in range(30)])
+    assert least <= np.mean((abs(sizes / (1.6, 1.6, 5) - 1) < 0.12).all(axis=1)) <= most

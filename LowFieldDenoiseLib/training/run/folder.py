@@ -50,8 +50,9 @@ def run_training(
     with join_process_group(device) as group, _claim(folder) if group.is_leader else nullcontext():
         checkpoint = _checkpoint_to_resume(folder, identity)
         preparation = [__version__, *map(identity.get, ("kind", "scans", "scanner", "seed"))]
+        prepared = folder / _WORK_FOLDER / digest(preparation)[:12]
         with group.leader_first():
-            data = gather(settings, sources, folder / _WORK_FOLDER / digest(preparation)[:12])
+            data = gather(settings, sources, prepared, is_adapting=start is not None)
         with _explaining_full_memory(group.device):
             trainer = _trainer(settings, data, start, RunState(identity), group, folder)
             if checkpoint:

@@ -152,7 +152,11 @@ class Trainer:
             "input_psnr": self.validator.interpolation.psnr,
             **({"start_psnr": self.start.scores.psnr} if self.start else {}),
             **{f"psnr_{name}": psnr for name, psnr in scores.psnrs.items()},
-            **{f"kept_{mm}_mm": kept for mm, kept in scores.kept.get("paper", {}).items()},
+            **{
+                f"kept_{mm}_mm_{name}".removesuffix("_paper"): share
+                for name, kept in scores.kept.items()
+                for mm, share in kept.items()
+            },
             **(asdict(scores.real) if scores.real else {}),
             "fault": fault,
         }
