@@ -21,7 +21,7 @@ def head_mask(voxels: Array) -> Array:
     from scipy import ndimage
 
     # Files keep the first index fastest, and every step is slower against that grain.
-    if np.isfortran(voxels):
+    if voxels.flags.fnc:
         return head_mask(voxels.T).T
     bright = voxels > head_threshold(voxels)
     # Repeating the edge keeps a head that the field of view cuts from being worn away there.

@@ -51,6 +51,8 @@ def test_a_description_survives_json(name):
     [("model.json", "onnx"), ("stages.json", "onnx"), ("weights.safetensors", "torch")],
 )
 def test_a_file_cut_short_is_named_as_damage(folder, file_name, backend):
+    if backend == "torch":
+        pytest.importorskip("torch")
     (folder / file_name).write_bytes((folder / file_name).read_bytes()[:200])
     with pytest.raises(lfd.LowFieldError, match=f"is damaged: {file_name}"):
         Runner(load_model(folder), "cpu", backend=backend)
@@ -76,6 +78,7 @@ def test_a_file_cut_short_is_named_as_damage(folder, file_name, backend):
     ids=str,
 )
 def test_a_wrong_value_in_the_description_is_named_as_damage(folder, changes):
+    pytest.importorskip("torch")
     rewrite(folder, **changes)
     with pytest.raises(lfd.LowFieldError, match=r"is damaged: model\.json"):
         Runner(load_model(folder), "cpu", backend="torch")
