@@ -196,6 +196,7 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/pretrained/cyclegan/network.onnx
   LowFieldDenoiseLib/pretrained/cyclegan/stages.json
   LowFieldDenoiseLib/pretrained/cyclegan/weights.safetensors
+  LowFieldDenoiseLib/pretrained/dae/example.safetensors
   LowFieldDenoiseLib/pretrained/dae/model.json
   LowFieldDenoiseLib/pretrained/dae/network.onnx
   LowFieldDenoiseLib/pretrained/dae/stages.json
