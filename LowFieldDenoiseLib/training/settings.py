@@ -61,6 +61,8 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 }
 # Steps as large as a new network needs would undo a trained one faster than it could recover.
 _FINE_TUNING = {"learning_rate": 0.0004, "weight_decay": 0.06}
+# With less, the quickest way to gain on one scanner is to smooth its faint lesions away.
+_PRESET_LESION_WEIGHT = 0.5
 _PAPER_RECIPES: dict[str, dict[str, Any]] = {
     "dae": {"channels": 128, "blocks": (2, 3, 2)},
     "cyclegan": {"channels": 256},
@@ -79,8 +81,10 @@ def choose_settings(
     """`given` wins over the recipe, and that over the defaults, some of which `start` sets."""
     if kind not in KINDS:
         raise LowFieldError(f"Cannot train {kind!r}. Choose {' or '.join(KINDS)}.")
-    values = _DEFAULTS[kind] | (_inherited(start) if start else {})
-    for layer in (_read_recipe(kind, recipe), given):
+    from_recipe = _read_recipe(kind, recipe)
+    scanner = given.get("scanner") or from_recipe.get("scanner", "any")
+    values = _DEFAULTS[kind] | (_inherited(start, scanner) if start else {})
+    for layer in (from_recipe, given):
         chosen = {name: value for name, value in layer.items() if value is not None}
         durations = chosen.keys() & DURATIONS
         if len(durations) > 1:
@@ -98,11 +102,14 @@ def choose_settings(
     return settings
 
 
-def _inherited(start: ModelCard) -> dict[str, Any]:
+def _inherited(start: ModelCard, scanner: str | Preset) -> dict[str, Any]:
     """With another lesion weight, a run would gain or lose PSNR merely by trading lesions."""
-    built, recipe = start.architecture, start.training.recipe
-    lesions = {name: recipe[name] for name in recipe.keys() & {"lesion_weight"}}
-    return {"channels": built.channels, "blocks": built.blocks, **_FINE_TUNING, **lesions}
+    lesion_weight = start.training.recipe.get("lesion_weight", Settings.lesion_weight)
+    return _FINE_TUNING | {
+        "channels": start.architecture.channels,
+        "blocks": start.architecture.blocks,
+        "lesion_weight": max(lesion_weight, 0 if scanner == "any" else _PRESET_LESION_WEIGHT),
+    }
 
 
 def _read_recipe(kind: str, recipe: str | os.PathLike[str] | None) -> Mapping[str, Any]:

@@ -32,6 +32,8 @@ def test_fine_tuning_defaults_to_small_steps_and_the_starting_model_s_lesion_wei
     settings = choose_settings("cyclegan", None, {}, start)
     assert settings.learning_rate < choose_settings("cyclegan", None, {}).learning_rate / 4
     assert settings.lesion_weight == start.training.recipe["lesion_weight"]
+    on_a_preset = choose_settings("cyclegan", None, {"scanner": "thick"}, start)
+    assert on_a_preset.lesion_weight > settings.lesion_weight
     with pytest.raises(lfd.LowFieldError, match="cannot change"):
         choose_settings("cyclegan", None, {"channels": 8}, start)
 

@@ -66,6 +66,12 @@ def test_a_higher_psnr_alone_does_not_beat_the_starting_model(change, fault):
     assert fault in find_fault(replace(better, **change), START, Start(START))
 
 
+def test_less_noise_in_real_scans_beats_the_start_unless_it_costs_psnr():
+    quieter = replace(START, real=RealScores(0.025, pattern=0.01))
+    assert find_fault(quieter, START, Start(START)) is None
+    assert "not beat" in find_fault(replace(quieter, psnrs={"site": 23.9}), START, Start(START))
+
+
 def test_asking_for_a_lower_lesion_weight_allows_keeping_less_but_not_fading():
     start = Start(START, has_higher_lesion_weight=True)
     less, faded = (Scores({"site": 25}, {"paper": {4: kept, 6: kept}}) for kept in (0.75, 0.6))

@@ -12,6 +12,8 @@ _COLLAPSE_DB = 3
 _LEAST_SHARE_KEPT = 0.75
 # Beside the starting model. The best of a dozen validations gains less than this by luck.
 _LEAST_GAIN_DB = 0.05
+# In thick slices blur sets the PSNR, so this much less noise in real scans is a gain too.
+_CLEARLY_LESS_NOISE = 0.97
 # PSNR can be bought by fading lesions. The test wanders by a few percent between validations.
 _LEAST_SHARE_OF_START_S = 0.9
 # A stronger correction brings more aliasing with it, while painted stripes bring several times as
@@ -44,16 +46,18 @@ def find_fault(scores: Scores, interpolation: Scores, start: Start | None) -> st
 
 def _shortfall(scores: Scores, model: Start) -> str | None:
     start = model.scores
-    if scores.psnr < start.psnr + _LEAST_GAIN_DB:
+    real, before = scores.real, start.real
+    is_quieter = real and before and real.noise_left < _CLEARLY_LESS_NOISE * before.noise_left
+    if scores.psnr < start.psnr + (0 if is_quieter else _LEAST_GAIN_DB):
         return f"it does not beat the starting model: {scores.psnr:.2f} against {start.psnr:.2f} dB"
     if not model.has_higher_lesion_weight and any(
         fmean(kept.values()) < _LEAST_SHARE_OF_START_S * fmean(start.kept[name].values())
         for name, kept in scores.kept.items()
     ):
         return "it fades lesions more than the starting model"
-    if scores.real and start.real:
-        if scores.real.pattern > max(_MOST_PATTERN_GROWTH * start.real.pattern, _PATTERN_FLOOR):
+    if real and before:
+        if real.pattern > max(_MOST_PATTERN_GROWTH * before.pattern, _PATTERN_FLOOR):
             return "it paints a pattern on the low-field scans"
-        if scores.real.noise_left > start.real.noise_left:
+        if real.noise_left > before.noise_left:
             return "it leaves more noise in the low-field scans than the starting model"
     return None

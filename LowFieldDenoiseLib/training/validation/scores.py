@@ -78,15 +78,8 @@ class Validator:
     def lesion_tests(self, network: nn.Module) -> tuple[LesionTest, ...]:
         """In more conditions than there is time for while training."""
         conditions = {**STANDARD, **self.cases.own}
-        return tuple(
-            LesionTest(
-                voxel_mm=tuple(map(float, each.stored_spacing_mm or each.spacing_mm)),  # type: ignore[arg-type]
-                snr=round(float(each.snr), 1),
-                contrast_kept={mm: round(share, 3) for mm, share in kept.items()},
-            )
-            for name, kept in self._kept(network, conditions).items()
-            for each in [conditions[name]]
-        )
+        tested = self._kept(network, conditions)
+        return tuple(_recorded(conditions[name], kept) for name, kept in tested.items())
 
     def _kept(
         self, network: nn.Module | None, conditions: Mapping[str, Acquisition]
@@ -125,6 +118,13 @@ def _lesion_test(
         return order.inverse().of_voxels(restore(network, [given])[0])
 
     return contrast_kept(restored, crop.voxels, crop.head, acquisition)
+
+
+def _recorded(acquisition: Acquisition, kept: Mapping[int, float]) -> LesionTest:
+    """Under the voxel size that such a scan's header would give."""
+    x, y, z = map(float, acquisition.stored_spacing_mm or acquisition.spacing_mm)
+    shares = {mm: round(share, 3) for mm, share in kept.items()}
+    return LesionTest((x, y, z), round(float(acquisition.snr), 1), shares)
 
 
 def _real_scores(network: nn.Module | None, scans: Sequence[NetworkInput]) -> RealScores:
