@@ -6,7 +6,6 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -74,8 +73,10 @@ def gather(
         subjects, site = _sides(training, real, settings, folder / "simulated")
         draw = partial(unpaired_examples, Cohort(subjects, label_maps), site)
         cases = choose_cases(validated, settings, site=site if real else None)
+    if is_adapting and settings.preset:
+        draw = partial(_with_other_scanners, draw)
     return TrainingData(
-        partial(_with_other_scanners if is_adapting and settings.preset else call, draw, settings),
+        partial(draw, settings),
         Validator(cases),
         sum(subject.voxels.size for subject in training.values()),
         ScanCounts(len(training), len(real), len(cases.crops) if unseen else 0),

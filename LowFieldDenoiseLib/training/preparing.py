@@ -85,16 +85,12 @@ def _prepare(
         if outcome.status == "written" and done % _SCANS_PER_MESSAGE == 0:
             logger.info("Preparing %s scans: %d of %d.", folder.name, done, total)
 
+    def task(scan: Scan, place: Path) -> Task:
+        inputs = [*scan.files, *(partners[scan].files if partners else ())]
+        return Task(f"{folder.name} scan {place.name}", inputs, partial(work, scan), [place])
+
     places = {scan: folder / str(number) for number, scan in enumerate(scans, 1)}
-    tasks = [
-        Task(
-            f"{folder.name} scan {place.name}",
-            [*scan.files, *(partners[scan].files if partners else ())],
-            partial(work, scan),
-            [place],
-        )
-        for scan, place in places.items()
-    ]
+    tasks = [task(scan, place) for scan, place in places.items()]
     summary = run_tasks(tasks, folder, settings={}, progress=report)
     if summary.failed:
         # Hours of training on fewer scans than were meant would be worse than stopping now.

@@ -42,6 +42,7 @@ def random_anatomy(
     def block(array: Array) -> Array:
         return np.ascontiguousarray(order.of_voxels(cut(array, centre, source_shape)))
 
+    head: Array
     if isinstance(source, LabelMap):
         labels = block(source.labels)
         # Labels have no partial volume, and the stairs at their edges are not anatomy.

@@ -71,5 +71,5 @@ class Cohort:
 
     def draw(self, rng: np.random.Generator) -> Subject | LabelMap:
         if self._label_maps and rng.random() < _LABEL_MAP_SHARE:
-            return self._label_maps[rng.integers(len(self._label_maps))]
+            return self._label_maps[int(rng.integers(len(self._label_maps)))]
         return self.subjects[rng.choice(len(self.subjects), p=self._chances)]

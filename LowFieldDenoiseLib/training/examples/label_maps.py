@@ -67,5 +67,5 @@ def painted(labels: Array, rng: np.random.Generator) -> Array:
         sinc_resize(rng.standard_normal(np.maximum(cells // scale, 1), np.float32), cells)
         for scale in (1, 2, 5)
     )
-    texture = sinc_resize(grain / np.float32(np.sqrt(3)), labels.shape)
+    texture = sinc_resize(np.divide(grain, np.float32(np.sqrt(3))), labels.shape)
     return np.asarray(brightness.take(labels) * np.exp(roughness.take(labels) * texture))

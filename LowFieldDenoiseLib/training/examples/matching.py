@@ -40,7 +40,7 @@ def matching_acquisitions(
         snrs = [1 / s.noise[0] for s, other in zip(scans, grids, strict=True) if other == grid]
         candidates = [_candidate(np.array(grid), rng.choice(snrs), rng) for _ in range(_CANDIDATES)]
         hints = [
-            _simulated_hints(c, subjects[rng.integers(len(subjects))], rng) for c in candidates
+            _simulated_hints(c, subjects[int(rng.integers(len(subjects)))], rng) for c in candidates
         ]
         tried[grid] = candidates, np.array(hints)
     return [_nearest(scan, *tried[grid]) for scan, grid in zip(scans, grids, strict=True)]
@@ -65,7 +65,7 @@ def _candidate(stored_mm: Array, measured_snr: float, rng: np.random.Generator) 
 
 def _simulated_hints(acquisition: Acquisition, subject: Subject, rng: np.random.Generator) -> Array:
     # Midway between three places in the head lies white matter, where real scans are measured.
-    centre = sum(random_centre(subject.centres, rng) for _ in range(3)) // 3
+    centre = np.sum([random_centre(subject.centres, rng) for _ in range(3)], axis=0) // 3
     voxels, head = (cut(array, centre, _BLOCK_SHAPE) for array in (subject.voxels, subject.head))
     grid = Grid(voxels.shape, np.eye(4))
     scan = acquisition.scan(voxels.astype(np.float32), grid, head=head, head_mean=1, rng=rng)

@@ -78,7 +78,9 @@ def _zero_filled(rng: np.random.Generator) -> _Drawn:
 
 
 def _session(rng: np.random.Generator) -> _Drawn:
-    acquisition = (_slices if rng.random() < 0.8 else rng.choice([_cubes, _fine, _unusual]))(rng)[0]
+    acquisition = (_slices if rng.random() < 0.8 else (_cubes, _fine, _unusual)[rng.choice(3)])(
+        rng
+    )[0]
     is_denoised = rng.random() < 0.4
     return _denoised(acquisition, rng) if is_denoised else acquisition, _scan_count(rng), False
 

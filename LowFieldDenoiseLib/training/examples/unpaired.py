@@ -34,9 +34,9 @@ class Site:
     is_real: bool
 
     def draw(self, rng: np.random.Generator) -> tuple[LowFieldScan, Acquisition]:
-        index = rng.integers(len(self.scans))
+        index = int(rng.integers(len(self.scans)))
         likely = self.acquisitions[index]
-        return self.scans[index], likely[rng.integers(len(likely))]
+        return self.scans[index], likely[int(rng.integers(len(likely)))]
 
 
 @dataclass(frozen=True, eq=False)

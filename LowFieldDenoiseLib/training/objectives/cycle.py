@@ -15,7 +15,7 @@ from torch.nn import functional
 from ...models.description import ALIGNMENT
 from ...models.inputs import NetworkInput
 from ...models.networks.cyclegan import Generator
-from ...resampling import sinc_resize
+from ...resampling import apply_matrices, sinc_matrix
 from ...simulation.acquisition import Acquisition
 from ...simulation.operator import slice_axis
 from ...volume import Grid
@@ -147,7 +147,9 @@ def acquired(image: Tensor, acquisition: Acquisition) -> Tensor:
     # Half precision would add noise of its own.
     with _full_precision(image):
         samples = acquisition.operator(grid).forward(image[0].float())
-        return sinc_resize(acquisition.reconstructed(samples, grid), grid.shape)[None]
+        stored = acquisition.reconstructed(samples, grid)
+        sizes = zip(stored.shape, grid.shape, strict=True)
+        return apply_matrices(stored, [sinc_matrix(old, new) for old, new in sizes])[None]
 
 
 def coarse_gap(clean: Tensor, noisy: Inputs) -> Tensor:

@@ -45,14 +45,17 @@ class Objective(nn.Module):
         weight = stack_images([truth.weight for truth in truths], self.device)
         output, expected_error = self.restorer(**inputs)
         given = inputs["image"]
-        fading = sum(
+        fadings = [
             lesion_fading(
-                *patch,
+                output[index],
+                given[index],
+                target[index],
                 given.new_tensor(truth.lesion_probes),
                 given.new_tensor(truth.lesion_visibility),
             )
-            for *patch, truth in zip(output, given, target, truths, strict=True)
-        )
+            for index, truth in enumerate(truths)
+        ]
+        fading = torch.stack(fadings).sum()
         loss = (
             log_squared_error(output, given, target, weight)
             + self.settings.lesion_weight * fading * _LESION_WEIGHT_VOXELS / target.numel()
