@@ -17,6 +17,8 @@ from .preparation import Prepared
 # Planes that nowhere reach this share of the head's mean have nothing to restore.
 _BLACK = 0.03
 _MARGIN_VOXELS = 8
+# Tissue as faint as the noise can pass for air. It keeps this much, since zero reads as masked.
+_LEAST_SHARE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,7 @@ def checked_answer(
     voxels[box], error[box] = runner.run(given.cropped(box), progress)
     brightness, verdict = np.float32(prepared.levels.brightness), NOT_A_NUMBER
     if np.isfinite(voxels).all() and np.isfinite(error).all():
+        np.maximum(voxels, _LEAST_SHARE * given.image, out=voxels)
         verdict = check(np.maximum(voxels, prepared.darkest / brightness, out=voxels), prepared)
     if verdict.fault:
         voxels = np.maximum(given.image, prepared.darkest / brightness)

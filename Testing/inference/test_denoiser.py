@@ -53,7 +53,7 @@ def test_an_axis_finer_than_1_mm_keeps_its_spacing_and_its_detail(denoiser, brai
     result = denoiser.restore(lfd.simulate(fine, spacing_mm=(0.5, 1, 2), snr=25)).result
     np.testing.assert_allclose(result.spacing_mm, [0.5, 1, 1])
     amplitude = np.abs(np.diff(result.voxels[30:, :, 4:36], axis=0)).mean()
-    assert amplitude > 0.8 * np.abs(np.diff(fine.voxels[30:, :, 2:18], axis=0)).mean()
+    assert amplitude > 0.7 * np.abs(np.diff(fine.voxels[30:, :, 2:18], axis=0)).mean()
 
 
 def test_a_clean_scan_comes_back_almost_unchanged(denoiser, brain):

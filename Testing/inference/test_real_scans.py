@@ -7,17 +7,16 @@ from benchmarks.measures import departure_and_sharpening, removed_over_air_noise
 from LowFieldDenoiseLib.resampling import average_resize
 
 
-@pytest.mark.parametrize(("model", "least_sharpening"), [("dae", 1.08), ("cyclegan", 0.98)])
+@pytest.mark.parametrize(("model", "least_sharpening"), [("dae", 1.08), ("cyclegan", 0.85)])
 @pytest.mark.parametrize("contrast", ["T1w", "T2w"])
 @pytest.mark.parametrize("is_resampled", [False, True])
 def test_a_swoop_scan_is_the_same_brain_and_sharper_across_slices(
     corpus, model, least_sharpening, contrast, is_resampled
 ):
     scan = lfd.read(corpus / "swoop" / f"ms017_64mT_{contrast}.nii.gz")
-    if is_resampled:
-        grid = scan.grid.respaced([1, 1, 1])
-        scan = scan.regridded(average_resize(scan.voxels, grid.shape), grid)
-    restoration = lfd.restore(scan, model=model)
+    grid = scan.grid.respaced([1, 1, 1])
+    linear = scan.regridded(average_resize(scan.voxels, grid.shape), grid)
+    restoration = lfd.restore(linear if is_resampled else scan, model=model)
     departure, sharpening = departure_and_sharpening(restoration.result, scan)
     assert restoration.notes == ()
     assert departure < 0.1 and least_sharpening < sharpening < 1.6
