@@ -13,7 +13,7 @@ def shout(inputs, out, settings=None, during=lambda name: None, **options):
 
     def task(file):
         def work(outputs):
-            text = file.read_text().upper()
+            text = file.read_text("utf-8").upper()
             for output in outputs:
                 write_text(output, text)
             during(file.name)

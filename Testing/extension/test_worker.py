@@ -16,7 +16,7 @@ from LowFieldDenoiseSlicer.worker.runner import Runner
 
 import LowFieldDenoiseLib as lfd
 
-needs_proc = pytest.mark.skipif(not Path("/proc/self").exists(), reason="reads /proc")
+needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's /proc")
 
 
 @pytest.fixture
@@ -81,6 +81,14 @@ def test_one_process_reports_progress_survives_a_refusal_and_keeps_no_scan(
         runner.start(messages.Request(), print).wait()
     assert runner.process is process and process.alive
     assert [file.name for file in process.scratch.iterdir()] == ["log.txt"]
+
+
+def test_cancelling_ends_the_worker_and_deletes_its_scans(host, small_low_field, tmp_path):
+    runner = Runner(replace(host, temporary_folder=tmp_path))
+    job, process = denoise(runner, small_low_field), runner.process
+    job.cancel()
+    assert job.state is State.CANCELLED and not process.alive
+    assert list(tmp_path.iterdir()) == []
 
 
 @needs_proc
