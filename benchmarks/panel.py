@@ -18,6 +18,11 @@ import slicer
 _HERE = Path(__file__).resolve().parent
 sys.path[:0] = [str(_HERE), str(_HERE.parent / "Testing" / "extension")]
 
+from LowFieldDenoiseSlicer.desktop.application import packages  # noqa: E402
+
+# Reading the head takes packages that otherwise only the worker sees.
+sys.path.append(str(packages()))
+
 from corpus import print_table  # noqa: E402
 from desktop_driver import run  # noqa: E402
 from timing import best_seconds, sized_scans  # noqa: E402
