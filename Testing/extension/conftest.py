@@ -128,4 +128,4 @@ def second_model(tmp_path):
 
     from LowFieldDenoiseLib.models.description import load_model
 
-    return shutil.copytree(load_model("dae").folder, tmp_path / "<b>site")
+    return shutil.copytree(load_model("dae").folder, tmp_path / "&lt;site")

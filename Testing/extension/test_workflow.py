@@ -84,7 +84,7 @@ def test_two_models_make_the_seven_column_figure(flow, scene, low, high, second_
     assert [view(scene, 6, row).GetOrientation() for row in range(3)] == list(PLANES)
     assert len({display.window_of(each) for each in differences}) == 1
     assert display.window_of(between) != display.window_of(differences[0])
-    assert caption(scene, 4) == "<b>site - DAE\nlow"
+    assert caption(scene, 4) == "&lt;site - DAE\nlow"
 
 
 def test_results_and_choices_survive_saving_and_reopening(flow, scene, high, tmp_path):
@@ -211,7 +211,7 @@ def test_a_model_folder_is_added_and_forgotten_when_it_is_gone(flow, second_mode
     assert flow.status.is_error and "not a model" in flow.status.text
     flow.add_model(second_model)
     flow.sync()
-    assert flow.parameters.model == str(second_model) and "<b>site" in flow.model_summary
+    assert flow.parameters.model == str(second_model) and "&lt;site" in flow.model_summary
     second_model.rename(tmp_path / "moved")
     flow.sync()
     assert flow.parameters.model == "dae"

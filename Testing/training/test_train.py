@@ -186,6 +186,9 @@ def test_a_cycle_gan_learns_with_no_pairs_and_adapts_to_real_scans(
     assert 0 < max(abs(after[name] - before[name]).max() for name in before) < 0.01
 
 
+@pytest.mark.skipif(
+    sys.platform == "win32", reason="torchrun needs libuv, which Windows builds lack"
+)
 def test_two_processes_train_one_model(cohort, tmp_path):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
