@@ -9,11 +9,15 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from ..locations import MODULE_FOLDER, ROOT
 from . import protocol
 from .messages import Event
+
+# Windows deletes no open file, and the processes around the child close its log a moment after it.
+_CLOSING_SECONDS = 2
 
 
 class WorkerProcess:
@@ -75,4 +79,8 @@ class WorkerProcess:
         self._requests.close()
         self._events.close()
         self._child.wait()
+        deadline = time.monotonic() + _CLOSING_SECONDS
         shutil.rmtree(self.scratch, ignore_errors=True)
+        while self.scratch.exists() and time.monotonic() < deadline:
+            time.sleep(0.02)
+            shutil.rmtree(self.scratch, ignore_errors=True)
