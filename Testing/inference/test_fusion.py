@@ -60,3 +60,15 @@ def test_a_repeat_in_the_same_plane_helps(denoiser, brain):
     first, repeat = session.scans[::3]
     alone, fused = (denoiser.restore(first, others=others).result for others in ([], [repeat]))
     assert psnr(fused, brain) > psnr(alone, brain) + 0.1
+
+
+def test_the_uncertainty_falls_most_where_a_partial_scan_reaches(denoiser, small):
+    axial, coronal, _ = small.scans
+    alone, fused = (
+        denoiser.restore(axial, others=others).uncertainty.voxels
+        for others in ([], [slab(coronal, 0, 0.5)])
+    )
+    within, beyond = (
+        fused[:, y].mean() / alone[:, y].mean() for y in (slice(20), slice(-20, None))
+    )
+    assert within < 0.95 * beyond
