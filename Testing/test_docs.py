@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from files.makers import save_nifti, save_series
-from phantoms import write_cohort
+from phantoms import phantom, write_cohort
 
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib.cli import main
@@ -52,6 +52,9 @@ def users_files(tmp_path, monkeypatch, brain):
     write_cohort(tmp_path / "64mT", 2, lfd.simulate, first_seed=3)
     for seed, name in enumerate(("train", "pathology-train", "validation")):
         write_cohort(tmp_path / "CORPUS" / name, 1, first_seed=seed)
+    head = phantom(5)
+    labels = np.array([0, 4, 3, 41, 2])[np.digitize(head.voxels, [5, 40, 80, 95])]
+    lfd.write(head.with_voxels(labels), "CORPUS/labels/head.nii")
     shutil.copytree(ROOT / "recipes", "recipes")
 
 
