@@ -116,8 +116,8 @@ def test_a_session_s_results_are_scored_beside_the_scans_that_they_lie_on(scans)
     assert run("denoise low clean --sessions") == 0
     study = lfd.compare_folders(["low", "clean"], "high", out="scores")
     assert study.tally == "2 scored, 0 failed, 2 left out."
-    unmoved, aligned = study.values("clean", "psnr")
-    assert aligned > unmoved - 3
+    _, aligned = study.values("clean", "psnr")
+    assert aligned > lfd.compare(lfd.denoise(scans[3]), scans[3]).psnr - 1
 
 
 def test_a_dicom_study_gives_series_that_overlay_and_list_their_sources(scans):
