@@ -36,6 +36,12 @@ def big_endian_doubles(folder):
     return folder / "a.nii"
 
 
+def nrrd(folder):
+    """On Windows SimpleITK cannot write into a folder with such a name."""
+    made = save_with_itk(folder.with_name("a.nrrd"), head(), HEAD_IJK_TO_RAS)
+    return made.rename(folder / made.name)
+
+
 def in_metres(folder):
     image = nibabel.Nifti1Image(head(), np.diag([1e-3] * 3 + [1]) @ HEAD_IJK_TO_RAS)
     image.header.set_xyzt_units("meter")
@@ -51,7 +57,7 @@ def in_metres(folder):
         big_endian_doubles,
         in_metres,
         lambda folder: save_nifti(folder / "4D.NII.GZ", head()[..., None], HEAD_IJK_TO_RAS),
-        lambda folder: save_with_itk(folder / "a.nrrd", head(), HEAD_IJK_TO_RAS),
+        nrrd,
         lambda folder: save_series(folder / "series", head(), HEAD_IJK_TO_RAS)[0].parent,
         lambda folder: save_multiframe(folder / "a.dcm", head(), HEAD_IJK_TO_RAS),
     ],
