@@ -33,10 +33,7 @@ class Answer:
 def checked_answer(
     runner: Runner, given: NetworkInput, prepared: Prepared, progress: Callable[[float], None]
 ) -> Answer:
-    box = bounding_box(given.image > min(_BLACK, given.image.max() / 2), _MARGIN_VOXELS)
-    box = tuple(slice(part.start - part.start % 2, part.stop) for part in box)
-    voxels, error = given.image.copy(), np.full_like(given.image, _BLACK / 2)
-    voxels[box], error[box] = runner.run(given.cropped(box), progress)
+    voxels, error = _run_within_black(runner, given, progress)
     brightness, verdict = np.float32(prepared.levels.brightness), NOT_A_NUMBER
     if np.isfinite(voxels).all() and np.isfinite(error).all():
         np.maximum(voxels, _LEAST_SHARE * given.image, out=voxels)
@@ -47,3 +44,17 @@ def checked_answer(
     voxels *= brightness
     error *= brightness
     return Answer(voxels, error, verdict)
+
+
+def _run_within_black(
+    runner: Runner, given: NetworkInput, progress: Callable[[float], None]
+) -> tuple[Array, Array]:
+    """Black borders keep their own values."""
+    box = bounding_box(given.image > min(_BLACK, given.image.max() / 2), _MARGIN_VOXELS)
+    box = tuple(slice(part.start - part.start % 2, part.stop) for part in box)
+    inner = runner.run(given.cropped(box), progress)
+    if inner[0].shape == given.image.shape:
+        return np.ascontiguousarray(inner[0]), inner[1]
+    voxels, error = given.image.copy(), np.full_like(given.image, _BLACK / 2)
+    voxels[box], error[box] = inner
+    return voxels, error

@@ -85,9 +85,10 @@ class Denoiser:
             self._runner, given, prepared, lambda done: report(0.1 + 0.85 * done, "Denoising")
         )
         restored = Volume(answer.voxels, prepared.grid.ijk_to_ras)
-        voxels = np.maximum(resample(restored, grid).voxels, prepared.darkest)
+        voxels = resample(restored, grid).voxels
+        np.maximum(voxels, prepared.darkest, out=voxels)
         if spikes[0] is not None:
-            voxels += spikes_on(grid, first.with_voxels(spikes[0]))
+            voxels = voxels + spikes_on(grid, first.with_voxels(spikes[0]))
         result = first.regridded(voxels, grid)
         findings = self._findings(result, first, prepared, aligned, answer.verdict, notes)
         report(1.0, "Only interpolated" if findings.fallback else "Denoised")

@@ -60,7 +60,8 @@ def check_is_mri(volume: Volume) -> None:
             "difference or standardised image. Give the scanner's magnitude image."
         )
     filled = means[means != 0]
-    if filled.std() < _LEAST_CONTRAST * min(filled.mean() / 2, measure(volume).noise):
+    contrast = filled.std() / _LEAST_CONTRAST
+    if contrast < filled.mean() / 2 and contrast < measure(volume).noise:
         raise NotMriError("No head was found: this image holds only noise.")
 
 

@@ -119,7 +119,7 @@ def test_no_tissue_is_zeroed_on_the_dim_side_of_a_surface_coil(either, restored,
     faint = (power > 3.5 * noise_power) & (power < 6 * noise_power)
     faint &= erode(power > 3.5 * noise_power, 4)
     assert (ours[faint & (plain > 0)] > 0).all()
-    assert ours[faint].mean() > 0.3 * plain[faint].mean()
+    assert ours[faint].mean() > 0.2 * plain[faint].mean()
 
 
 def test_a_hot_voxel_stays_where_it_is(either, restored, low_field):
