@@ -38,6 +38,7 @@ def lesions(denoiser: lfd.Denoiser, options: argparse.Namespace) -> None:
 
     cases = [(scan, "paper") for scan in (HEADS[0], *ONE_OF_EACH)]
     cases += [(scan, "thick") for scan in (BRAINS[0], STROKE_T2, MS_FLAIR)]
+    cases += [(STROKE_T2, "swoop-t2")]
     headings = ["", *(f"{mm} mm" for mm in DIAMETERS_MM)]
     print_table("Contrast kept (by sinc interpolation)", headings, [row(*case) for case in cases])
 
