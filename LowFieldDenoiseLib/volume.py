@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .errors import LowFieldError
 
 Array = NDArray[Any]
+Triple = tuple[float, float, float]
 
 # Headers store geometry in single precision, so grids this close are the same grid.
 _SAME_PLACE_MM = 1e-3

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-Triple = tuple[float, float, float]
+from ..volume import Triple
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,12 +10,10 @@ import numpy as np
 from ..errors import LowFieldError
 from ..head import dilate
 from ..resampling import Voxels, apply_matrices, average_resize, sinc_matrix
-from ..volume import Array, Grid
+from ..volume import Array, Grid, Triple
 from .filters import FILTERS
 from .noise import complex_noise, uneven_gain
 from .operator import Operator, Profile, axis_profiles, slice_axis
-
-Triple = tuple[float, float, float]
 
 
 @dataclass(frozen=True, kw_only=True)

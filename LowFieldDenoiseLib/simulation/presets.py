@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from .acquisition import Acquisition, Triple
+from ..volume import Triple
+from .acquisition import Acquisition
 from .contrast import TISSUES_50_MT, Contrast, PulseSequence
 
 

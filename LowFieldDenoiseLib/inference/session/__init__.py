@@ -9,8 +9,8 @@ import numpy as np
 
 from ...errors import LowFieldError
 from ...registration import centre_of_mass_ras, transformed, turn_radians
-from ...volume import Array, AxisOrder, Volume
-from ..findings import ScanFindings, Triple
+from ...volume import Array, AxisOrder, Triple, Volume
+from ..findings import ScanFindings
 from ..least_squares import Measurement
 from ..noise import measure
 from ..screening import check_is_mri
