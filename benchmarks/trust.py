@@ -1,12 +1,11 @@
-"""Lesions, uncertainty, slice planes, clean scans and exported ones, with no settings given.
+"""Uncertainty, slice planes, clean scans and exported ones, with no settings given.
 
-python benchmarks/trust.py CORPUS [--model dae] [--only lesions exported]
+python benchmarks/trust.py CORPUS [--model dae] [--only clean exported]
 """
 
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -15,32 +14,9 @@ from exports import EXPORTS
 from scipy import stats
 
 import LowFieldDenoiseLib as lfd
-from LowFieldDenoiseLib.evaluation.lesions import DIAMETERS_MM, contrast_kept
 from LowFieldDenoiseLib.head import head_mask
-from LowFieldDenoiseLib.resampling import sinc_resize
-from LowFieldDenoiseLib.simulation.presets import PRESETS
-from LowFieldDenoiseLib.volume import Array
 
 ONE_OF_EACH = (HEADS[2], BRAINS[0])
-
-
-def lesions(denoiser: lfd.Denoiser, options: argparse.Namespace) -> None:
-    def row(scan: str, condition: str) -> list[str]:
-        truth, acquisition = reference(options.corpus, scan), PRESETS[condition].acquisition
-        place, head = acquisition.stored_grid(truth.grid).ijk_to_ras, head_mask(truth.voxels)
-        methods: list[Callable[[Array], Array]] = [
-            lambda low: denoiser.restore(lfd.Volume(low, place), like=truth).result.voxels,
-            lambda low: sinc_resize(low, head.shape),
-        ]
-        ours, sinc = (contrast_kept(m, truth.voxels, head, acquisition, count=20) for m in methods)
-        kept = (f"{ours[mm]:.1%} ({sinc[mm]:.1%})" for mm in DIAMETERS_MM)
-        return [f"`{condition}`, {Path(scan).name}", *kept]
-
-    cases = [(scan, "paper") for scan in (HEADS[0], *ONE_OF_EACH)]
-    cases += [(scan, "thick") for scan in (BRAINS[0], STROKE_T2, MS_FLAIR)]
-    cases += [(STROKE_T2, "swoop-t2")]
-    headings = ["", *(f"{mm} mm" for mm in DIAMETERS_MM)]
-    print_table("Contrast kept (by sinc interpolation)", headings, [row(*case) for case in cases])
 
 
 def uncertainty(denoiser: lfd.Denoiser, options: argparse.Namespace) -> None:
@@ -101,7 +77,7 @@ def exported(denoiser: lfd.Denoiser, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (lesions, uncertainty, clean, exported)}
+    checks = {check.__name__: check for check in (uncertainty, clean, exported)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--model", default="dae")

@@ -3,53 +3,85 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
 from ..head import erode
 from ..simulation.acquisition import Acquisition
-from ..simulation.lesions import sphere
+from ..simulation.lesions import rod, sphere
 from ..volume import Array, Grid
 
 DIAMETERS_MM = (4, 6, 10)
-_CONTRAST = 0.3
+_SPHERE_COUNT = 12
+
+
+@dataclass(frozen=True)
+class LesionKind:
+    """A sphere, or with a length a rod in a direction of its own."""
+
+    diameter_mm: float
+    contrast: float = 0.3
+    length_mm: float | None = None
+
+    def sown_in(self, reference: Array, centres: Sequence[Array]) -> Array:
+        """Alternately brighter and darker."""
+        diseased, rng = reference.copy(), np.random.default_rng(0)
+        for index, centre in enumerate(centres):
+            place, contrast = (
+                (reference.shape, centre, self.diameter_mm),
+                self.contrast * (-1) ** index,
+            )
+            if self.length_mm:
+                axis = rng.standard_normal(3)
+                rod(*place, axis * self.length_mm / np.linalg.norm(axis), contrast).paint(diseased)
+            else:
+                sphere(*place, contrast).paint(diseased)
+        return diseased
 
 
 def contrast_kept(
+    restore: Callable[[Array], Array], reference: Array, head: Array, acquisition: Acquisition
+) -> dict[int, float]:
+    """For spheres of each diameter, which is the test that a model records of itself.
+
+    The result is empty if there is no room for a sphere.
+    """
+    centres = white_matter_sites(reference, head, _SPHERE_COUNT)
+    if not centres:
+        return {}
+    kinds = [LesionKind(diameter) for diameter in DIAMETERS_MM]
+    kept = shares_kept(restore, reference, head, acquisition, kinds, centres)
+    return dict(zip(DIAMETERS_MM, kept, strict=True))
+
+
+def shares_kept(
     restore: Callable[[Array], Array],
     reference: Array,
     head: Array,
     acquisition: Acquisition,
-    *,
-    count: int = 12,
-    seed: int = 0,
-) -> dict[int, float]:
-    """For each diameter, the change in the output over the true change, summed over the spheres.
+    kinds: Sequence[LesionKind],
+    centres: Sequence[Array],
+) -> list[float]:
+    """For each kind, the change in the output over the true change, summed over the lesions.
 
-    Spheres alternately 30% brighter and darker go into the white matter of `reference`, which is
-    at 1 mm. It is scanned with and without them under the same noise, and `restore` takes each
-    scan back to the reference's grid. The result is empty if there is no room for a sphere.
+    `reference`, which is at 1 mm, is scanned with and without them under the same noise, and
+    `restore` takes each scan back to its grid.
     """
     grid = Grid(reference.shape, np.eye(4))
     head_mean = float(reference[head].mean())
 
     def scanned_and_restored(anatomy: Array) -> Array:
-        rng = np.random.default_rng(seed)
+        rng = np.random.default_rng(0)
         return restore(acquisition.scan(anatomy, grid, head=head, head_mean=head_mean, rng=rng))
 
-    centres = white_matter_sites(reference, head, count)
-    if not centres:
-        return {}
-    healthy = scanned_and_restored(reference)
-    kept = {}
-    for diameter in DIAMETERS_MM:
-        diseased = reference.copy()
-        for index, centre in enumerate(centres):
-            sphere(reference.shape, centre, diameter, _CONTRAST * (-1) ** index).paint(diseased)
+    healthy, kept = scanned_and_restored(reference), []
+    for kind in kinds:
+        diseased = kind.sown_in(reference, centres)
         change = diseased - reference
         seen = (scanned_and_restored(diseased) - healthy) * np.sign(change)
-        kept[diameter] = float(seen.sum() / abs(change).sum())
+        kept.append(float(seen.sum() / abs(change).sum()))
     return kept
 
 

@@ -33,6 +33,18 @@ def sphere(shape: tuple[int, ...], centre: Array, diameter: float, contrast: flo
     return Lesion(box, inside.astype(np.float32), contrast)
 
 
+def rod(
+    shape: tuple[int, ...], centre: Array, diameter: float, axis: Array, contrast: float
+) -> Lesion:
+    """A cylinder as long as `axis`, and along it."""
+    length = float(np.linalg.norm(axis))
+    box, offsets = _surroundings(shape, centre, np.hypot(length, diameter) / 2)
+    along = offsets @ axis / length
+    across_squared = np.square(offsets).sum(axis=-1) - along**2
+    inside = (abs(along) <= length / 2) & (across_squared <= diameter**2 / 4)
+    return Lesion(box, inside.astype(np.float32), contrast)
+
+
 def random_lesion(shape: tuple[int, ...], centre: Array, rng: np.random.Generator) -> Lesion:
     """A bright or dark blob 3 to 24 voxels across, mostly small: round, long, lobed or a ring."""
     radius = 1.5 * 8 ** (rng.random() ** 1.7)
