@@ -179,15 +179,19 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/models/export/__init__.py
   LowFieldDenoiseLib/models/export/folder.py
   LowFieldDenoiseLib/models/export/graph.py
+  LowFieldDenoiseLib/models/export/integer_layers.py
   LowFieldDenoiseLib/models/export/locality.py
   LowFieldDenoiseLib/models/export/stage_draft.py
   LowFieldDenoiseLib/models/export/staging.py
   LowFieldDenoiseLib/models/inputs.py
+  LowFieldDenoiseLib/models/integers.py
   LowFieldDenoiseLib/models/migration.py
   LowFieldDenoiseLib/models/networks/__init__.py
+  LowFieldDenoiseLib/models/networks/blocks.py
   LowFieldDenoiseLib/models/networks/cyclegan.py
   LowFieldDenoiseLib/models/networks/dae.py
   LowFieldDenoiseLib/models/networks/parts.py
+  LowFieldDenoiseLib/models/networks/quantised.py
   LowFieldDenoiseLib/models/typed_json.py
   LowFieldDenoiseLib/models/weights.py
   LowFieldDenoiseLib/pretrained/cyclegan/companions.safetensors
@@ -222,6 +226,7 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/training/examples/batches.py
   LowFieldDenoiseLib/training/examples/cohort.py
   LowFieldDenoiseLib/training/examples/contrasts.py
+  LowFieldDenoiseLib/training/examples/dealing.py
   LowFieldDenoiseLib/training/examples/label_maps.py
   LowFieldDenoiseLib/training/examples/low_field.py
   LowFieldDenoiseLib/training/examples/matching.py

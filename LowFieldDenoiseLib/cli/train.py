@@ -35,17 +35,23 @@ def add_arguments(command: ArgumentParser) -> None:
     length("--steps", type=int, metavar="N")
     add("--channels", type=int, metavar="N", help="the network's width")
     add("--blocks", type=int, nargs="+", metavar="N", help="residual blocks in each stage")
+    switch = argparse.BooleanOptionalAction
+    add("--quantised", action=switch, help="train for 8-bit arithmetic, which is quicker on a CPU")
     add("--patch-mm", type=int, metavar="N")
     add("--batch-size", type=int, metavar="N")
     add("--learning-rate", type=float, metavar="X")
     add("--weight-decay", type=float, metavar="X")
     add("--lesion-weight", type=float, metavar="X", help="how much a faded lesion costs")
+    add("--spot-weight", type=float, metavar="X", help="how much a false spot costs")
     add("--scanner", metavar="PRESET", help="simulate this preset alone; default: any scanner")
     add(
         "--knows-acquisition",
-        action=argparse.BooleanOptionalAction,
+        action=switch,
         help="whether the Cycle-GAN is given the resampling and the noise",
     )
+    add("--replays", type=int, metavar="N", help="for a GPU: how often each patch is used")
+    add("--workers", type=int, metavar="N", help="for a GPU: processes that simulate scans")
+    add("--compile", action=switch, help="for a GPU: use torch.compile")
     add("--seed", type=int, metavar="N")
     add("--credit", metavar="TEXT", help="the data's source, recorded in the model")
 

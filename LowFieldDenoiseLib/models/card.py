@@ -12,11 +12,12 @@ ObjectiveName = Literal["paired", "cycle"]
 
 @dataclass(frozen=True)
 class Architecture:
-    """`blocks` counts the residual blocks at each of the network's levels."""
+    """`blocks` counts the residual blocks at each level. Quantised ones run in 8 bits on a CPU."""
 
     network: Literal["unet", "resnet"]
     channels: int
     blocks: tuple[int, ...]
+    is_quantised: bool = False
 
 
 @dataclass(frozen=True)

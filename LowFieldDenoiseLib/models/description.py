@@ -43,7 +43,7 @@ class Description(ModelCard):
     format_version: int
     made_by: str
     inputs: tuple[str, ...]
-    precision: Literal["float32"]
+    precision: Literal["float32", "int8"]
     alignment_voxels: int
     reach_voxels: int | None
     bytes_per_voxel: int

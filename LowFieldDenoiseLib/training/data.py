@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,8 @@ from ..models.card import ScanCounts
 from .examples.cohort import Cohort, Subject
 from .examples.low_field import LowFieldScan, paired_examples
 from .examples.matching import matching_acquisitions
-from .examples.unpaired import Site, simulated_site, unpaired_examples
+from .examples.pairs import Pair
+from .examples.unpaired import LowPatch, Site, high_field_side, low_field_side, simulated_site
 from .preparing import prepare_label_maps, prepare_low_field, prepare_subjects
 from .settings import Settings
 from .sources import Sources, held_out_subjects
@@ -32,9 +32,10 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class TrainingData:
-    """`draw` gives the examples of one block."""
+    """`draw` gives the patches of one block, and `draw_lows` one step's low-field patches."""
 
-    draw: Callable[[np.random.Generator], Sequence[Any]]
+    draw: Callable[[np.random.Generator], Sequence[Pair]]
+    draw_lows: Callable[[np.random.Generator], Sequence[LowPatch]] | None
     validator: Validator
     voxels_per_epoch: int
     counts: ScanCounts
@@ -64,19 +65,22 @@ def gather(
     real = [low[scan] for scan in low if not is_unseen[scan]] or list(low.values())
 
     subjects, validated = list(training.values()), unseen or list(training.values())
-    draw: Callable[..., Sequence[Any]]
+    draw: Callable[..., Sequence[Pair]]
+    draw_lows = None
     if is_paired:
         draw = partial(paired_examples, Cohort(subjects, label_maps), real)
         pairs = [low[scan] for scan in low if is_unseen[scan]] or real
         cases = choose_cases(validated, settings, pairs=pairs)
     else:
         subjects, site = _sides(training, real, settings, folder / "simulated")
-        draw = partial(unpaired_examples, Cohort(subjects, label_maps), site)
+        draw = partial(high_field_side, Cohort(subjects, label_maps), site)
+        draw_lows = partial(low_field_side, site, settings)
         cases = choose_cases(validated, settings, site=site if real else None)
     if is_adapting and settings.preset:
         draw = partial(_with_other_scanners, draw)
     return TrainingData(
         partial(draw, settings),
+        draw_lows,
         Validator(cases),
         sum(subject.voxels.size for subject in training.values()),
         ScanCounts(len(training), len(real), len(cases.crops) if unseen else 0),
@@ -84,8 +88,8 @@ def gather(
 
 
 def _with_other_scanners(
-    draw: Callable[..., Sequence[Any]], settings: Settings, rng: np.random.Generator
-) -> Sequence[Any]:
+    draw: Callable[..., Sequence[Pair]], settings: Settings, rng: np.random.Generator
+) -> Sequence[Pair]:
     is_other = rng.random() < _OTHER_SCANNERS_SHARE
     return draw(replace(settings, scanner="any") if is_other else settings, rng)
 

@@ -31,10 +31,8 @@ logger = logging.getLogger(__name__)
 def prepare_subjects(
     scans: Sequence[Scan], contrast: Contrast | None, folder: Path
 ) -> dict[Scan, Subject]:
-    """Only a T1 scan can be given another `contrast`. The rest keep their own."""
-
     def subject(scan: Scan) -> Subject:
-        return Subject.from_scan(_mri(scan), contrast if scan.contrast in ("T1w", None) else None)
+        return Subject.from_scan(_mri(scan), contrast, is_t1=scan.contrast in ("T1w", None))
 
     return _prepare(Subject, scans, subject, folder)
 

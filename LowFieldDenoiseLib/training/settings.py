@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..errors import LowFieldError
 from ..models.card import Architecture, ModelCard
@@ -17,7 +17,10 @@ from ..simulation.presets import PRESETS, Preset
 
 DURATIONS = ("epochs", "minutes", "steps")
 # What a run may be resumed with another value of, beside its duration.
-ADJUSTABLE = ("patch_mm", "batch_size", "learning_rate", "weight_decay", "lesion_weight")
+ADJUSTABLE = (
+    *("patch_mm", "batch_size", "learning_rate", "weight_decay", "lesion_weight", "spot_weight"),
+    *("replays", "workers", "compile"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,22 +30,28 @@ class Settings:
     kind: str
     channels: int
     blocks: tuple[int, ...]
+    quantised: bool = False
     patch_mm: int = 48
     batch_size: int = 3
     learning_rate: float = 0.004
     weight_decay: float = 0.15
     lesion_weight: float = 0.17
+    spot_weight: float = 1
     scanner: str | Preset = "any"
     knows_acquisition: bool = True
     epochs: float | None = None
     minutes: float | None = None
     steps: int | None = None
+    replays: int = 1
+    workers: int = 0
+    compile: bool = False
     seed: int = 0
     credit: str = ""
 
     @property
     def architecture(self) -> Architecture:
-        return Architecture("unet" if self.kind == "dae" else "resnet", self.channels, self.blocks)
+        network: Literal["unet", "resnet"] = "unet" if self.kind == "dae" else "resnet"
+        return Architecture(network, self.channels, self.blocks, self.quantised)
 
     @property
     def preset(self) -> Preset | None:
@@ -69,7 +78,7 @@ _PAPER_RECIPES: dict[str, dict[str, Any]] = {
 }
 _PAPER_SCHEDULE = {"epochs": 500, "scanner": "paper", "patch_mm": 64, "learning_rate": 0.001}
 _TYPES: dict[str, Any] = {"int": int, "float": int | float, "str": str, "bool": bool}
-_MAY_BE_ZERO = ("seed", "weight_decay", "lesion_weight")
+_MAY_BE_ZERO = ("seed", "weight_decay", "lesion_weight", "spot_weight", "workers")
 
 
 def choose_settings(
@@ -108,6 +117,8 @@ def _inherited(start: ModelCard, scanner: str | Preset) -> dict[str, Any]:
     return _FINE_TUNING | {
         "channels": start.architecture.channels,
         "blocks": start.architecture.blocks,
+        "quantised": start.architecture.is_quantised,
+        "spot_weight": start.training.recipe.get("spot_weight", Settings.spot_weight),
         "lesion_weight": max(lesion_weight, 0 if scanner == "any" else _PRESET_LESION_WEIGHT),
     }
 

@@ -147,6 +147,24 @@ def test_an_objectives_weights_become_a_staged_model_that_holds_them_once(archit
     assert Path(lfd.__file__).parent.as_posix().encode() not in model.content("network.onnx")
 
 
+@pytest.mark.parametrize("network", ["unet", "resnet"])
+def test_quantised_blocks_run_in_bytes_and_round_as_they_did_in_training(network, tmp_path):
+    architecture = Architecture(network, 24, (1, 3, 1) if network == "unet" else (3,), True)
+    torch.manual_seed(0)
+    network = shaken(build_restorer(architecture))
+    export_network(network, {}, card(architecture), tmp_path)
+    model, given = load_model(tmp_path), random_input((24, 112, 24))
+    assert model.description.precision == "int8"
+    whole, tiled = (Runner(model, "cpu", memory_mb=size).run(given)[0] for size in (1000, 1.5))
+    exact, trained = (
+        TorchBackend(network.train(is_training), "cpu").run(given, no_progress)[0]
+        for is_training in (False, True)
+    )
+    assert (whole - exact).std() < 0.02 * exact.std()
+    assert (whole - exact).std() == pytest.approx((trained - exact).std(), rel=0.1)
+    np.testing.assert_allclose(tiled, whole, atol=1e-5)
+
+
 def test_stages_that_come_out_wrong_are_not_kept(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(staging, "_POINTWISE", staging._POINTWISE | {"Softmax"})
     network = with_layer(lambda: nn.Softmax(dim=2))

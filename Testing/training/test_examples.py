@@ -1,26 +1,36 @@
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
 import pytest
+import torch
 from phantoms import phantom
 
 import LowFieldDenoiseLib as lfd
+from LowFieldDenoiseLib.models.inputs import NetworkInput
 from LowFieldDenoiseLib.registration import centre_of_mass_ras, rigid_movement
 from LowFieldDenoiseLib.simulation.acquisition import Acquisition
 from LowFieldDenoiseLib.simulation.contrast import Contrast
 from LowFieldDenoiseLib.simulation.presets import PRESETS, Preset
-from LowFieldDenoiseLib.training.examples.batches import Examples
+from LowFieldDenoiseLib.training.examples.batches import Batch
 from LowFieldDenoiseLib.training.examples.cohort import Cohort, Subject
-from LowFieldDenoiseLib.training.examples.label_maps import LabelMap, painted
+from LowFieldDenoiseLib.training.examples.dealing import Examples
+from LowFieldDenoiseLib.training.examples.label_maps import LabelMap, painted, with_large_ventricles
 from LowFieldDenoiseLib.training.examples.low_field import LowFieldScan
 from LowFieldDenoiseLib.training.examples.matching import matching_acquisitions
-from LowFieldDenoiseLib.training.examples.pairs import PATCHES_PER_BLOCK, simulated_pairs
-from LowFieldDenoiseLib.training.examples.unpaired import Site, unpaired_examples
+from LowFieldDenoiseLib.training.examples.pairs import (
+    PATCHES_PER_BLOCK,
+    Pair,
+    Truth,
+    simulated_pairs,
+)
+from LowFieldDenoiseLib.training.examples.unpaired import Site, high_field_side, low_field_side
+from LowFieldDenoiseLib.training.objectives.losses import lesion_fading
 from LowFieldDenoiseLib.training.settings import choose_settings
 
-WHITE, CORTEX, FAT = 2, 3, 511
+WHITE, CORTEX, VENTRICLE, FAT = 2, 3, 4, 511
 
 
 def correlation(first, second):
@@ -72,18 +82,56 @@ def test_a_scan_is_not_taken_for_a_label_map():
         LabelMap.from_volume(phantom(0))
 
 
-def test_a_step_s_batch_does_not_depend_on_where_the_run_began():
-    examples = Examples(lambda rng: rng.random(PATCHES_PER_BLOCK).tolist(), 7, (3, 0))
+def test_ventricles_grow_into_the_white_matter_alone(label_map):
+    labels = label_map.labels.copy()
+    labels[18:30, 18:30, 18:30] = VENTRICLE
+    grown = with_large_ventricles(labels, np.random.default_rng(0))
+    assert (grown == VENTRICLE).sum() > 2 * (labels == VENTRICLE).sum()
+    assert np.array_equal(grown == CORTEX, labels == CORTEX)
 
-    def batches(examples, first_step, count):
-        with closing(examples.batches(first_step)) as each:
-            return list(islice(each, count))
 
-    whole = batches(examples, 0, 40)
-    assert len(set(np.ravel(whole))) == 7 * 40
-    for first_step in (1, 17, 35):
-        assert batches(examples, first_step, 40 - first_step) == whole[first_step:]
-    assert batches(replace(examples, seed=(3, 1)), 0, 1) != whole[:1]
+def random_pairs(rng):
+    images = rng.random((PATCHES_PER_BLOCK, 2, 2, 2))
+    return [Pair(NetworkInput.of_clean(image), Truth.of(image, image > 0)) for image in images]
+
+
+def dealt(examples, first_step, count):
+    with closing(examples.batches(first_step, torch.device("cpu"))) as each:
+        return torch.stack([batch.given["image"] for batch in islice(each, count)])
+
+
+@pytest.mark.parametrize("replays", [1, 3])
+def test_a_step_s_batch_does_not_depend_on_where_the_run_began(replays):
+    examples = Examples(random_pairs, None, 7, (3, 0), replays)
+    whole = dealt(examples, 0, 160)
+    uses = whole.amax(dim=(2, 3, 4, 5)).unique(return_counts=True)[1]
+    assert uses.max() == replays
+    for first_step in (1, 17, 155):
+        assert dealt(examples, first_step, 160 - first_step).equal(whole[first_step:])
+    assert not dealt(replace(examples, seed=(3, 1)), 0, 1).equal(whole[:1])
+
+
+def test_worker_processes_deal_the_same_batches(subject):
+    examples = Examples(partial(simulated_pairs, subject, 16, "any"), None, 3, (0,))
+    torch.testing.assert_close(dealt(replace(examples, workers=1), 2, 3), dealt(examples, 2, 3))
+
+
+@pytest.mark.parametrize("axes", [[0], [1], [2], [0, 1, 2]])
+def test_a_mirrored_batch_keeps_its_lesions_and_its_slices_in_place(subject, axes):
+    blocks = (simulated_pairs(subject, 20, "thick", np.random.default_rng(n)) for n in range(4))
+    batch = Batch.of([pair for block in blocks for pair in block])
+    mirrored = batch.mirrored(axes)
+
+    def fading(each):
+        return float(lesion_fading(each.given["image"], each.truth["target"], each.truth))
+
+    def turning(each):
+        phase = torch.complex(*each.given["slice_phase"].unbind(1))
+        return phase[:, 1:] / phase[:, :-1]
+
+    assert fading(mirrored) == pytest.approx(fading(batch)) != 0
+    assert not mirrored.given["image"].equal(batch.given["image"])
+    torch.testing.assert_close(turning(mirrored), turning(batch))
 
 
 def test_a_subject_takes_on_a_preset_s_contrast(subject):
@@ -137,6 +185,6 @@ def test_adapting_practises_mostly_the_site_s_scanner_and_also_others(subject):
     site = Site([scan], [[PRESETS["thick"].acquisition]], is_real=True)
     settings = choose_settings("cyclegan", None, {"patch_mm": 16, "scanner": "paper"})
     rng, cohort = np.random.default_rng(0), Cohort([subject])
-    examples = [each for _ in range(40) for each in unpaired_examples(cohort, site, settings, rng)]
-    assert 0.6 < np.mean([each.high.given.voxel_size[2] > 4 for each in examples]) < 0.9
-    assert len({each.low.shift for each in examples if each.low}) > 5
+    highs = [each for _ in range(40) for each in high_field_side(cohort, site, settings, rng)]
+    assert 0.6 < np.mean([each.given.voxel_size[2] > 4 for each in highs]) < 0.9
+    assert len({low.shift for _ in range(99) for low in low_field_side(site, settings, rng)}) > 5

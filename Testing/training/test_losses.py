@@ -5,8 +5,9 @@ import torch
 from LowFieldDenoiseLib.resampling import sinc_resize
 from LowFieldDenoiseLib.simulation.acquisition import Acquisition
 from LowFieldDenoiseLib.simulation.presets import PRESETS
+from LowFieldDenoiseLib.training.examples.batches import Batch
 from LowFieldDenoiseLib.training.examples.pairs import simulated_pairs
-from LowFieldDenoiseLib.training.examples.unpaired import LowPatch, Unpaired
+from LowFieldDenoiseLib.training.examples.unpaired import LowPatch
 from LowFieldDenoiseLib.training.objectives import cycle, losses
 from LowFieldDenoiseLib.training.run import precision
 from LowFieldDenoiseLib.training.run.folder import build_objective
@@ -28,10 +29,7 @@ def objective_and_batch(kind, subject, **settings):
             weight += 0.01 * noise(*weight.shape, seed=seed)
     *pairs, other = simulated_pairs(subject, 16, "thick", np.random.default_rng(0))[:3]
     low = LowPatch(other.given, PRESETS["thick"].acquisition, (1, 2))
-    return objective, pairs if kind == "dae" else [
-        Unpaired(pairs[0], None),
-        Unpaired(pairs[1], low),
-    ]
+    return objective, Batch.of(pairs, [low] * (kind == "cyclegan"))
 
 
 def test_halving_the_error_earns_the_same_on_a_noisy_scan_as_on_a_cleaner_one():
@@ -50,17 +48,35 @@ def test_halving_the_error_earns_the_same_on_a_noisy_scan_as_on_a_cleaner_one():
 
 
 def test_fading_a_lesion_costs_more_the_more_of_it_the_scan_shows():
-    lesion = torch.zeros(1, 8, 8, 8)
-    lesion[:, 2:5, 2:5, 2:5] = 0.3
-    probes = lesion.sign() / lesion.sum()
+    lesion = torch.zeros(1, 1, 8, 9, 10)
+    lesion[..., 1:4, 2:5, 4:7] = 0.3
+    truth = {
+        "target": 1 + lesion,
+        "lesion_voxels": lesion[0, 0].nonzero()[None, None],
+        "lesion_probes": torch.ones(1, 1, 27) / lesion.sum(),
+    }
 
     def cost(kept, shown, visibility=1.0):
-        images = (1 + share * lesion for share in (kept, shown, 1))
-        return float(losses.lesion_fading(*images, probes, torch.tensor([visibility])))
+        images = (1 + share * lesion for share in (kept, shown))
+        return float(losses.lesion_fading(*images, truth | {"lesion_visibility": visibility}))
 
     assert cost(1, 1) < cost(0.5, 0.4) < cost(0.5, 1) / 3
     assert cost(1.5, 1) > cost(1, 1)
     assert cost(0, 1, visibility=0) == 0
+
+
+def test_a_spot_is_false_only_in_plain_tissue_and_where_other_errors_are_smaller():
+    plain, head = torch.ones(1, 1, 32, 32, 32), torch.ones(1, 1, 32, 32, 32, dtype=torch.bool)
+    spot = torch.zeros_like(plain)
+    spot[..., 14:18, 14:18, 14:18] = 0.2
+
+    def cost(output, target):
+        return float(losses.false_spots(output, target, head))
+
+    assert cost(plain + spot, plain) == pytest.approx(cost(plain - spot, plain))
+    assert cost(3 * (plain + spot), 3 * plain) == pytest.approx(cost(plain + spot, plain), rel=1e-3)
+    assert cost(plain + spot, plain) > 100 * cost(plain, plain + spot)
+    assert cost(1.2 * plain, plain) == cost(plain + 0.05 * noise(*plain.shape), plain) == 0
 
 
 def test_the_expected_error_is_taught_the_true_one_and_leaves_the_output_alone():

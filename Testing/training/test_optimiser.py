@@ -39,3 +39,16 @@ def test_weights_decay_apart_from_the_gradient_and_rest_without_one():
     Soap([active, resting], lr=0.1, weight_decay=0.5).step()
     assert active.tolist() == pytest.approx([0.95] * 3)
     assert resting.tolist() == [1] * 3
+
+
+def test_weights_of_one_shape_move_together_as_each_would_alone():
+    generator = torch.Generator().manual_seed(0)
+    together, alone = ([torch.zeros(4, 5, 3, 1, 2) for _ in range(3)] for _ in range(2))
+    optimisers = [Soap(each, lr=0.1, weight_decay=0) for each in (together, *zip(alone))]
+    for step in range(30):
+        for one, twin in zip(together, alone, strict=True):
+            rests = one is together[0] and step % 7 == 3
+            one.grad = twin.grad = None if rests else torch.randn(one.shape, generator=generator)
+        for optimiser in optimisers:
+            optimiser.step()
+    torch.testing.assert_close(together, alone, atol=1e-3, rtol=0)

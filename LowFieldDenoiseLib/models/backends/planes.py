@@ -13,6 +13,7 @@ from itertools import product
 import numpy as np
 
 from ...volume import Array
+from ..integers import ZERO_BYTE
 from .protocol import OUTPUT_NAMES
 from .stages import Stage
 
@@ -46,7 +47,7 @@ def run_by_planes(
             _reads(stage, index, depths), sources, strict=True
         ):
             plane = source.result()[value, nearest]
-            given.append(plane if wanted == nearest else np.zeros_like(plane))
+            given.append(plane if wanted == nearest else _empty_like(plane))
         made = {}
         for name, result in zip(stage.outputs, runners[number](given), strict=True):
             planes = _pixel_shuffle(result) if name in stage.shuffled else [result]
@@ -82,6 +83,10 @@ def run_by_planes(
         pool.shutdown(cancel_futures=True)
     restored, expected_error = outputs.values()
     return restored, expected_error
+
+
+def _empty_like(plane: Array) -> Array:
+    return np.full_like(plane, ZERO_BYTE if plane.dtype == np.uint8 else 0)
 
 
 def _reads(stage: Stage, index: int, depths: Mapping[str, int]) -> list[tuple[str, int, int]]:

@@ -34,6 +34,7 @@ from ..description import (
     checksum,
 )
 from ..example import Example, example_input
+from ..integers import INTEGER_TOLERANCE
 from ..networks import build_restorer
 from ..weights import load_companions, load_network
 from .graph import trace, traced_shapes
@@ -85,7 +86,8 @@ def export_network(
         )
     try:
         staged = split_into_stages(graph, shapes)
-        if not _agrees(PlanewiseBackend(staged, weights, reach, alignment), example):
+        tolerance = INTEGER_TOLERANCE if card.architecture.is_quantised else ROUNDING_TOLERANCE
+        if not _agrees(PlanewiseBackend(staged, weights, reach, alignment), example, tolerance):
             raise UnstageableError("its stages differ from PyTorch")
         files[STAGES_FILE] = staged.to_json()
     except UnstageableError as obstacle:
@@ -98,7 +100,7 @@ def export_network(
         format_version=FORMAT_VERSION,
         made_by=f"LowFieldDenoise {__version__}",
         inputs=tuple(INPUT_NAMES),
-        precision="float32",
+        precision="int8" if card.architecture.is_quantised and STAGES_FILE in files else "float32",
         alignment_voxels=alignment,
         reach_voxels=reach,
         bytes_per_voxel=cast(int, network.bytes_per_voxel),
@@ -111,8 +113,8 @@ def export_network(
                 partial.write_bytes(content)
 
 
-def _agrees(backend: Backend, example: Example) -> bool:
-    return example.error_of(backend.run(example.given, no_progress)) < ROUNDING_TOLERANCE
+def _agrees(backend: Backend, example: Example, tolerance: float = ROUNDING_TOLERANCE) -> bool:
+    return example.error_of(backend.run(example.given, no_progress)) < tolerance
 
 
 def _serialised(weights: Mapping[str, Tensor]) -> bytes:

@@ -69,8 +69,10 @@ def with_nodes(model: onnx.ModelProto, nodes: list[onnx.NodeProto], outputs: lis
     return serialised(graph, like=model)
 
 
-def serialised(graph: onnx.GraphProto, like: onnx.ModelProto) -> bytes:
+def serialised(
+    graph: onnx.GraphProto, like: onnx.ModelProto, *further_operators: onnx.OperatorSetIdProto
+) -> bytes:
     model = onnx.helper.make_model(
-        graph, opset_imports=like.opset_import, ir_version=like.ir_version
+        graph, opset_imports=[*like.opset_import, *further_operators], ir_version=like.ir_version
     )
     return bytes(model.SerializeToString())

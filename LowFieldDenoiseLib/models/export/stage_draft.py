@@ -12,6 +12,9 @@ from onnx import helper, numpy_helper
 from ..backends.stages import Stage, Tap, plane_axes
 from .graph import serialised
 
+# ONNX Runtime's own operators, whose integer convolution is the only one that has channels last.
+RUNTIME_DOMAIN = "com.microsoft"
+
 
 class StageDraft:
     def __init__(self, shrink: int) -> None:
@@ -48,8 +51,11 @@ class StageDraft:
         )
         return name
 
+    def array(self, values: Any) -> str:
+        return self.add("Constant", [], value=numpy_helper.from_array(np.asarray(values)))
+
     def integers(self, values: Any) -> str:
-        return self.add("Constant", [], value=numpy_helper.from_array(np.array(values, np.int64)))
+        return self.array(np.array(values, np.int64))
 
     def reshape(self, value: str, shape: Sequence[int]) -> str:
         return self.add("Reshape", [value, self.integers(shape)])
@@ -59,20 +65,27 @@ class StageDraft:
         model: onnx.ModelProto,
         wanted: set[str],
         shuffled: set[str],
+        in_bytes: set[str],
         channels: Mapping[str, int],
     ) -> Stage:
         outputs = [node.output[0] for node in self._nodes if node.output[0] in wanted]
         taps = tuple(self.taps.values())
-        planes = [_described(t.name, [1, channels[t.value], *plane_axes(taps, t)]) for t in taps]
+
+        def plane(tap: Tap) -> onnx.ValueInfoProto:
+            count, axes = channels[tap.value], plane_axes(taps, tap)
+            if tap.value in in_bytes:
+                return _described(tap.name, [1, *axes, count], onnx.TensorProto.UINT8)
+            return _described(tap.name, [1, count, *axes])
+
         graph = helper.make_graph(
             self._nodes,
             "stage",
-            [*planes, *self._constants.values()],
-            [_described(name) for name in outputs],
+            [*map(plane, taps), *self._constants.values()],
+            [helper.make_empty_tensor_value_info(name) for name in outputs],
             list(self._weights.values()),
         )
         return Stage(
-            graph=serialised(graph, like=model),
+            graph=serialised(graph, model, helper.make_opsetid(RUNTIME_DOMAIN, 1)),
             shrink=self.shrink,
             taps=taps,
             weights=tuple(self._weights),
@@ -82,5 +95,7 @@ class StageDraft:
         )
 
 
-def _described(name: str, shape: Sequence[int | str] | None = None) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+def _described(
+    name: str, shape: Sequence[int | str] | None = None, number_type: int = onnx.TensorProto.FLOAT
+) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, number_type, shape)

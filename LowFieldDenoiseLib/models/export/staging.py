@@ -14,6 +14,7 @@ from onnx import helper
 
 from ..backends.protocol import OUTPUT_NAMES, PLANE_INPUTS
 from ..backends.stages import StagedNetwork
+from . import integer_layers
 from .graph import TRACED_VOXELS, Shapes, with_nodes
 from .stage_draft import StageDraft
 
@@ -24,6 +25,7 @@ _POINTWISE = {
     *("Clip", "Cast", "Identity"),
 }
 _SHUFFLE_ORDER = [0, 1, 5, 2, 6, 3, 7, 4]
+_QUANTISED_BLOCK = ["Mul", "Clip", "Conv", "Clip", "LeakyRelu", "Conv", "Clip", "Mul"]
 
 
 class UnstageableError(Exception):
@@ -41,12 +43,18 @@ def feature_names(model: onnx.ModelProto) -> set[str]:
 
 def split_into_stages(model: onnx.ModelProto, shapes: Shapes) -> StagedNetwork:
     features, splitter = feature_names(model), _Splitter(shapes)
-    for node in model.graph.node:
-        if features.intersection(node.output):
-            splitter.take(node)
+    nodes = [node for node in model.graph.node if features.intersection(node.output)]
+    while nodes:
+        block = nodes[: len(_QUANTISED_BLOCK)]
+        if [node.op_type for node in block] == _QUANTISED_BLOCK:
+            splitter.take_in_bytes(block)
+            del nodes[: len(block)]
+        else:
+            splitter.take(nodes.pop(0))
     drafts = splitter.drafts
     wanted = {*OUTPUT_NAMES, *(tap.value for draft in drafts for tap in draft.taps.values())}
-    stages = [draft.finish(model, wanted, splitter.shuffled, splitter.channels) for draft in drafts]
+    kinds = splitter.shuffled, splitter.in_bytes, splitter.channels
+    stages = [draft.finish(model, wanted, *kinds) for draft in drafts]
     side_values = {name for stage in stages for name in (*stage.weights, *stage.constants)}
     return StagedNetwork(_side_graph(model, side_values, features), tuple(stages))
 
@@ -69,6 +77,7 @@ class _Splitter:
     def __init__(self, shapes: Shapes) -> None:
         self.drafts: list[StageDraft] = []
         self.shuffled: set[str] = set()
+        self.in_bytes: set[str] = set()
         self.channels = {name: shapes[name][1] for name in PLANE_INPUTS}
         self._shapes = shapes
         self._makers: dict[str, StageDraft] = {}
@@ -98,6 +107,28 @@ class _Splitter:
             given = [draft.plane(n) if n in values else n and draft.constant(n) for n in operands]
             made = draft.add(operation, given, **settings)
         self._name(draft, made, result)
+
+    def take_in_bytes(self, block: Sequence[onnx.NodeProto]) -> None:
+        """Each Clip is what happens anyway to a value that is stored in a byte."""
+        gain_in, _, first, _, leak, second, _, gain_out = block
+        value, channels = gain_in.input[0], self._shapes[gain_in.input[0]][1]
+        draft = self._stage_for([value])
+        gains = self._weight(draft, gain_in.input[1])
+        made = integer_layers.to_bytes(draft, draft.plane(value), gains, channels)
+        for convolution in (first, second):
+            value, kernel, bias = convolution.input
+            self._name(draft, made, value)
+            self.in_bytes.add(value)
+            self.channels[value], depth = channels, self._shapes[kernel][2]
+            draft = draft if depth == 1 else self._new_stage(draft.shrink)
+            planes = [draft.plane(value, 1, index - depth // 2) for index in range(depth)]
+            weights = self._weight(draft, kernel), self._weight(draft, bias)
+            made = integer_layers.convolve(draft, planes, *weights, self._shapes[kernel])
+            if convolution is first:
+                made = integer_layers.leak(draft, made, leak.attribute[0].f)
+        gains, result = self._weight(draft, gain_out.input[1]), gain_out.output[0]
+        self._name(draft, integer_layers.from_bytes(draft, made, gains, channels), result)
+        self.channels[result] = channels
 
     def _name(self, draft: StageDraft, made: str, result: str) -> None:
         draft.add("Identity", [made], result)

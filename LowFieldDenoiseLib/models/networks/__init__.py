@@ -12,4 +12,4 @@ from .dae import DenoisingAutoencoder
 def build_restorer(architecture: Architecture) -> nn.Module:
     """A network from the fields of a NetworkInput to (restored image, expected error)."""
     network = {"unet": DenoisingAutoencoder, "resnet": Generator}[architecture.network]
-    return network(channels=architecture.channels, blocks=architecture.blocks)
+    return network(architecture)

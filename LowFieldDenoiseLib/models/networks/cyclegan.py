@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
 from ...resampling import cosine_basis
+from ..card import Architecture
+from .blocks import ResidualStack
 from .parts import (
     INPUT_GAIN,
     INPUT_OFFSET,
     Conditioning,
     ErrorHead,
-    ResidualStack,
     Stem,
     pixel_shuffle,
     same_size_convolution,
@@ -21,15 +20,16 @@ from .parts import (
 
 
 class Generator(nn.Module):
-    """`channels` is the bottleneck's width. From 64 up it starts as the exact identity."""
+    """With 64 channels or more in its bottleneck, it starts as the exact identity."""
 
-    def __init__(self, *, channels: int, blocks: Sequence[int]) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
+        channels, (blocks,) = architecture.channels, architecture.blocks
         outer = max(channels // 3, 8)
         self.embedding = Conditioning()
         self.stem = Stem(outer)
         self.down = nn.Conv3d(outer, channels, 2, stride=2)
-        self.bottleneck = ResidualStack(channels, blocks[0])
+        self.bottleneck = ResidualStack(channels, blocks, is_quantised=architecture.is_quantised)
         self.up = nn.ConvTranspose3d(channels, outer, 2, stride=2)
         self.output = same_size_convolution(outer, 8, (3, 3, 3))
         self.error = ErrorHead(outer)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from functools import partial
 
 from torch import Tensor, nn
 
+from ..card import Architecture
+from .blocks import ResidualStack
 from .parts import (
     Conditioning,
     ErrorHead,
-    ResidualStack,
     Stem,
     pixel_shuffle,
     same_size_convolution,
@@ -19,15 +20,17 @@ from .parts import (
 class DenoisingAutoencoder(nn.Module):
     """Works at half and at a quarter of the image's resolution, where convolutions are cheap."""
 
-    def __init__(self, *, channels: int, blocks: Sequence[int]) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
+        channels, blocks = architecture.channels, architecture.blocks
+        stack = partial(ResidualStack, is_quantised=architecture.is_quantised)
         self.embedding = Conditioning()
         self.stem = Stem(channels)
-        self.encoder = ResidualStack(channels, blocks[0])
+        self.encoder = stack(channels, blocks[0])
         self.down = nn.Conv3d(channels, 2 * channels, 2, stride=2)
-        self.bottleneck = ResidualStack(2 * channels, blocks[1])
+        self.bottleneck = stack(2 * channels, blocks[1])
         self.up = nn.ConvTranspose3d(2 * channels, channels, 2, stride=2)
-        self.decoder = ResidualStack(channels, blocks[2], first=blocks[0])
+        self.decoder = stack(channels, blocks[2], first=blocks[0])
         self.correction = same_size_convolution(channels, 8, (3, 3, 3))
         self.error = ErrorHead(channels)
         nn.init.zeros_(self.correction.weight)

@@ -5,8 +5,6 @@ Nothing here normalises by an image's own statistics, so a tile gives the same v
 
 from __future__ import annotations
 
-from typing import cast
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -15,11 +13,10 @@ from ..inputs import COVERAGE_CHANNELS, TEXTURE_BANDS
 
 INPUT_GAIN = 4
 INPUT_OFFSET = 0.7
+EMBEDDING_SIZE = 32
 
-_EMBEDDING_SIZE = 32
 _HINT_FEATURES = 64
 _LEAK = 0.1
-_PLANES = ((3, 3, 1), (1, 3, 3), (3, 1, 3))
 
 
 def activate(features: Tensor) -> Tensor:
@@ -46,14 +43,14 @@ class Conditioning(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.hidden = nn.Linear(4, _EMBEDDING_SIZE)
+        self.hidden = nn.Linear(4, EMBEDDING_SIZE)
         self.hints = nn.Sequential(
             nn.Linear(4 + TEXTURE_BANDS + COVERAGE_CHANNELS, _HINT_FEATURES),
             nn.SiLU(),
             nn.Linear(_HINT_FEATURES, _HINT_FEATURES),
             nn.SiLU(),
         )
-        self.from_hints = nn.Linear(_HINT_FEATURES, _EMBEDDING_SIZE + 1)
+        self.from_hints = nn.Linear(_HINT_FEATURES, EMBEDDING_SIZE + 1)
         nn.init.zeros_(self.from_hints.weight)
         nn.init.zeros_(self.from_hints.bias)
 
@@ -62,50 +59,11 @@ class Conditioning(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         plain = torch.cat([(noise + 0.02).log() + 2.1, 2 * voxel_size.log() - 1], dim=1)
         hints = torch.cat([plain, (texture + 0.002).log() + 3.5, other_scans], dim=1)
-        shift, further_error = self.from_hints(self.hints(hints)).split(_EMBEDDING_SIZE, dim=1)
+        shift, further_error = self.from_hints(self.hints(hints)).split(EMBEDDING_SIZE, dim=1)
         blur = 0.05 * voxel_size.log().sum(dim=1, keepdim=True)
         error = (noise.square() + blur.square() + 1e-8).sqrt() + 0.05 * further_error
         typical_error = error.abs().clamp(min=1e-4)[:, :, None, None, None]
         return functional.silu(self.hidden(plain) + shift), typical_error
-
-
-class ResidualBlock(nn.Module):
-    """Two convolutions, with the features between them scaled and shifted by the conditions."""
-
-    def __init__(self, channels: int, first: tuple[int, int, int], second: tuple[int, int, int]):
-        super().__init__()
-        self.first = same_size_convolution(channels, channels, first)
-        self.second = same_size_convolution(channels, channels, second)
-        self.modulation = nn.Linear(_EMBEDDING_SIZE, 2 * channels)
-        nn.init.zeros_(self.modulation.weight)
-        nn.init.zeros_(self.modulation.bias)
-
-    def forward(self, features: Tensor, embedding: Tensor) -> Tensor:
-        scale, shift = self.modulation(embedding)[:, :, None, None, None].chunk(2, dim=1)
-        if self.training or len(embedding) > 1:
-            hidden = torch.addcmul(shift, self.first(features), 1 + scale)
-        else:
-            # For one image, the modulation folds into the weights.
-            gain = (1 + scale).flatten()
-            weight = self.first.weight * gain[:, None, None, None, None]
-            bias = torch.addcmul(shift.flatten(), cast(Tensor, self.first.bias), gain)
-            hidden = functional.conv3d(features, weight, bias, padding=self.first.padding)
-        return features + self.second(activate(hidden))
-
-
-class ResidualStack(nn.ModuleList):
-    """Blocks of planar kernels in turning planes: three times the depth for the same arithmetic."""
-
-    def __init__(self, channels: int, count: int, *, first: int = 0) -> None:
-        super().__init__(
-            ResidualBlock(channels, _PLANES[2 * index % 3], _PLANES[(2 * index + 1) % 3])
-            for index in range(first, first + count)
-        )
-
-    def forward(self, features: Tensor, embedding: Tensor) -> Tensor:
-        for block in self:
-            features = block(features, embedding)
-        return features
 
 
 class Stem(nn.Module):

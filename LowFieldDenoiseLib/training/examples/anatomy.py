@@ -13,7 +13,7 @@ from ...simulation.noise import uneven_gain
 from ...volume import Array, AxisOrder, Grid
 from .cohort import Subject
 from .contrasts import bent_contrast, other_contrast, with_scalp
-from .label_maps import LabelMap, painted
+from .label_maps import LabelMap, painted, with_large_ventricles
 from .patches import cut, random_centre
 
 _VOXELS_PER_LESION = 28**3
@@ -45,6 +45,7 @@ def random_anatomy(
     head: Array
     if isinstance(source, LabelMap):
         labels = block(source.labels)
+        labels = with_large_ventricles(labels, rng) if rng.random() < 0.2 else labels
         # Labels have no partial volume, and the stairs at their edges are not anatomy.
         voxels, head, blur = painted(labels, rng), labels > 0, rng.uniform(0.5, 0.8)
     else:
@@ -73,10 +74,12 @@ def random_anatomy(
 
 
 def _random_zoom(rng: np.random.Generator) -> Array:
-    """Millimetres of the source in each voxel: smaller heads, and scans finer than 1 mm."""
+    """Millimetres of the source in each voxel: scans finer than 1 mm, infants, other heads."""
     kind = rng.random()
     if kind < 0.05:
         return np.array([*[rng.uniform(0.45, 0.9)] * 2, 1])
+    if kind < 0.1:
+        return rng.uniform(1.2, 1.5) * rng.lognormal(0, 0.04, 3)
     return np.exp(rng.uniform(-0.1, 0.25, 3)) if kind < 0.55 else np.ones(3)
 
 

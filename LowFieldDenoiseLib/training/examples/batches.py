@@ -1,82 +1,58 @@
-"""Stacking examples into tensors, drawn on other threads while the network trains."""
+"""Stacking examples into tensors."""
 
 from __future__ import annotations
 
-import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
-from typing import Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ...models.inputs import NetworkInput
-from ...volume import Array
-from .pairs import PATCHES_PER_BLOCK
+from .pairs import Pair
+from .unpaired import LowPatch
 
-Example = TypeVar("Example")
-# A network's keyword arguments, for a batch.
-Inputs = dict[str, Tensor]
-
-# The patches of one block pull the weights the same way, so this many other blocks are begun
-# between any two of them. Dealt one after another, they would act as a far higher learning rate.
-_BLOCKS_APART = 20
-_EXAMPLES_AHEAD = 48
+# By name, with the examples along the first axis.
+Tensors = dict[str, Tensor]
 
 
-@dataclass(frozen=True)
-class Examples(Generic[Example]):
-    """`draw` gives the patches of one block."""
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """The fields of NetworkInput and of Truth. Only a Cycle-GAN gets `lows`, and not always."""
 
-    draw: Callable[[np.random.Generator], Sequence[Example]]
-    batch_size: int
-    seed: tuple[int, ...]
+    given: Tensors
+    truth: Tensors
+    lows: Sequence[LowPatch] = ()
 
-    def batches(self, first_step: int) -> Generator[list[Example], None, None]:
-        """Each depends on its step alone, so a resumed run sees what an unbroken one would."""
-        pool = ThreadPoolExecutor(min(max((os.cpu_count() or 1) // 2, 1), 8))
-        try:
-            examples = self._examples(first_step * self.batch_size, pool)
-            while True:
-                yield list(islice(examples, self.batch_size))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    @classmethod
+    def of(cls, pairs: Sequence[Pair], lows: Sequence[LowPatch] = ()) -> Batch:
+        truth = _stacked([vars(pair.truth) for pair in pairs])
+        truth |= {name: truth[name][:, None] for name in ("target", "head")}
+        return cls(stack_inputs([pair.given for pair in pairs]), truth, lows)
 
-    def _examples(self, first: int, pool: ThreadPoolExecutor) -> Iterator[Example]:
-        def patches(block: int) -> dict[int, Example]:
-            return dict(enumerate(self.draw(np.random.default_rng([*self.seed, block]))))
-
-        blocks: dict[int, Future[dict[int, Example]]] = {}
-        ahead: deque[tuple[Future[dict[int, Example]], int]] = deque()
-        for block, patch in islice(_dealing_order(), first, None):
-            drawn = blocks.pop(block, None) or pool.submit(patches, block)
-            if patch < PATCHES_PER_BLOCK - 1:
-                blocks[block] = drawn
-            ahead.append((drawn, patch))
-            if len(ahead) > _EXAMPLES_AHEAD:
-                drawn, patch = ahead.popleft()
-                yield drawn.result().pop(patch)
+    def mirrored(self, axes: Sequence[int]) -> Batch:
+        """Along these of a patch's three axes."""
+        given, truth, dims = dict(self.given), dict(self.truth), [axis + 2 for axis in axes]
+        given |= {name: given[name].flip(dims) for name in ("image", "coverage")}
+        truth |= {name: truth[name].flip(dims) for name in ("target", "head")}
+        voxels = truth["lesion_voxels"] = truth["lesion_voxels"].clone()
+        for axis in axes:
+            voxels[..., axis] = truth["target"].shape[axis + 2] - 1 - voxels[..., axis]
+        if 2 in axes:
+            phase = given["slice_phase"] = given["slice_phase"].flip(2)
+            phase[:, 1] *= -1
+        return Batch(given, truth, self.lows)
 
 
-def _dealing_order() -> Iterator[tuple[int, int]]:
-    for newest in count():
-        for patch in range(min(newest // _BLOCKS_APART + 1, PATCHES_PER_BLOCK)):
-            yield newest - patch * _BLOCKS_APART, patch
-
-
-def stack(arrays: Sequence[Array], device: torch.device) -> Tensor:
-    return torch.from_numpy(np.stack(arrays).astype(np.float32, copy=False)).to(device)
-
-
-def stack_images(images: Sequence[Array], device: torch.device) -> Tensor:
-    return stack(images, device)[:, None]
-
-
-def stack_inputs(inputs: Sequence[NetworkInput], device: torch.device) -> Inputs:
-    arrays = [given.arrays() for given in inputs]
-    tensors = {name: stack([each[name] for each in arrays], device) for name in arrays[0]}
+def stack_inputs(inputs: Sequence[NetworkInput], device: torch.device | None = None) -> Tensors:
+    """A network's keyword arguments."""
+    stacked = _stacked([given.arrays() for given in inputs])
+    tensors = {name: tensor.to(device) for name, tensor in stacked.items()}
     return {**tensors, "image": tensors["image"][:, None]}
+
+
+def _stacked(records: Sequence[Mapping[str, Any]]) -> Tensors:
+    tensors = {name: torch.from_numpy(np.stack([r[name] for r in records])) for name in records[0]}
+    return {name: t.float() if t.is_floating_point() else t for name, t in tensors.items()}

@@ -18,13 +18,16 @@ from .patches import patch_centres
 _LARGEST_BRAIN_MM3 = 2.3e6
 _AMPLE_SNR = 25
 _LABEL_MAP_SHARE = 0.15
+# Cohorts are mostly T1, and low-field work mostly T2 and FLAIR.
+_OTHER_CONTRAST_WORTH = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
     """A scan at 1 mm in RAS order, scaled so that the head's mean is 1.
 
-    `tissue_levels` is empty if it was given a scanner's own contrast, which it then keeps.
+    `tissue_levels` is empty if it is no T1 scan, or was given a scanner's own contrast. It then
+    keeps the contrast that it has.
     """
 
     voxels: Array
@@ -33,15 +36,20 @@ class Subject:
     tissue_levels: Array
     is_stripped: Array
     snr: Array
+    is_t1: Array
 
     @classmethod
-    def from_scan(cls, scan: Volume, contrast: Contrast | None = None) -> Subject:
+    def from_scan(
+        cls, scan: Volume, contrast: Contrast | None = None, is_t1: bool = True
+    ) -> Subject:
+        """Only a T1 scan can be given another `contrast`."""
         reference = as_reference(AxisOrder.to_ras(scan.grid).of_volume(scan))
         head = head_mask(reference.voxels)
-        voxels = at_low_field(reference, head, contrast) if contrast else reference.voxels
+        voxels = at_low_field(reference, head, contrast) if contrast and is_t1 else reference.voxels
         voxels = voxels / voxels[head].mean()
         core = voxels[erode(head, 3)]
-        levels = np.empty(0) if contrast else tissue_levels(core if core.size else voxels[head])
+        is_variable = is_t1 and not contrast
+        levels = tissue_levels(core if core.size else voxels[head]) if is_variable else np.empty(0)
         air = voxels[~head]
         return cls(
             voxels=voxels.astype(np.float16),
@@ -52,6 +60,7 @@ class Subject:
                 head.sum() < _LARGEST_BRAIN_MM3 and air.size > 0 and np.median(air) < 0.01
             ),
             snr=np.array(measure(reference).snr),
+            is_t1=np.array(is_t1),
         )
 
 
@@ -66,6 +75,7 @@ class Cohort:
         self.subjects = subjects
         is_stripped = np.array([bool(subject.is_stripped) for subject in subjects])
         worth = np.clip([subject.snr / _AMPLE_SNR for subject in subjects], 0.3, 1) ** 1.5
+        worth *= [1 if subject.is_t1 else _OTHER_CONTRAST_WORTH for subject in subjects]
         shares = worth / np.where(is_stripped, worth[is_stripped].sum(), worth[~is_stripped].sum())
         self._chances = shares / shares.sum()
 

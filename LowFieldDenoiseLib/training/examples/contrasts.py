@@ -17,9 +17,14 @@ _TABLE_SIZE = 8192
 def random_signals(rng: np.random.Generator) -> Array:
     """Fluid, grey and white matter as T2, FLAIR, T1 or a scan for fluid alone would show them."""
     weighting = rng.random()
-    if weighting < 0.48:
+    if weighting < 0.08:
+        # Before myelin forms, white matter is the brighter in T2 and the darker in T1.
+        is_t2 = rng.random() < 0.65
+        fluid, white = ((1.6, 3), (1.05, 1.5)) if is_t2 else ((0.2, 0.5), (0.7, 0.95))
+        return np.array([rng.uniform(*fluid), 1, rng.uniform(*white)])
+    if weighting < 0.5:
         return np.array([rng.uniform(1.4, 4), 1, rng.uniform(0.6, 0.95)])
-    if weighting < 0.72:
+    if weighting < 0.74:
         return np.array([rng.uniform(0.05, 0.4), 1, rng.uniform(0.7, 1)])
     if weighting < 0.9:
         return np.array([rng.uniform(0.1, 0.5), 1, rng.uniform(1, 1.6)])

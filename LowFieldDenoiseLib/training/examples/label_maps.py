@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from ...errors import LowFieldError
 from ...head import TARGET_SPACING_MM, bounding_box
@@ -17,7 +18,8 @@ from .contrasts import fat_signal, random_signals
 from .patches import patch_centres
 
 _LABEL_COUNT = 2**16
-_FLUID = [4, 5, 14, 15, 24, 43, 44, 72, 506, 520]
+_VENTRICLES = [4, 5, 43, 44]
+_FLUID = [*_VENTRICLES, 14, 15, 24, 72, 506, 520]
 _WHITE = [2, 41, 7, 46, 16, 28, 60, 85, 512, 530]
 _DEEP_GREY = [10, 49], [11, 50, 26, 58], [12, 51], [13, 52], [25, 57, 77]
 _DARK = [502, 514, 515]
@@ -43,6 +45,14 @@ class LabelMap:
         brain = (labels > 0) & (labels < 500)
         box = bounding_box(brain, 30)
         return cls(labels[box], patch_centres(brain[box]))
+
+
+def with_large_ventricles(labels: Array, rng: np.random.Generator) -> Array:
+    """Grown into the white matter, as in hydrocephalus or atrophy."""
+    nearness = ndimage.uniform_filter(np.isin(labels, _VENTRICLES).astype(np.float32), 7)
+    nearness = ndimage.uniform_filter(nearness, 2 * int(rng.integers(2, 11)) + 1)
+    is_lost = (nearness > rng.uniform(0.02, 0.15)) & np.isin(labels, _WHITE[:2])
+    return np.where(is_lost, _VENTRICLES[0], labels)
 
 
 def painted(labels: Array, rng: np.random.Generator) -> Array:

@@ -23,7 +23,11 @@ from .sessions import scan_session
 SIMULATED_SHARE = 0.25
 PATCHES_PER_BLOCK = 6
 
-_AIR_WEIGHT = 0.2
+# A block has this much room around a patch, or less if patches are small.
+_BLOCK_MARGIN = 36
+# Truths must stack, so each has room for one lesion in this many voxels, probed at a few places.
+_VOXELS_PER_PROBE = 20**3
+_PLACES_PER_PROBE = 64
 # A lesion counts by half when its summed squared contrast is this many times the noise variance.
 _HALF_VISIBLE = 450
 # But never when it is weaker than this many grains of noise, or the network would keep those too.
@@ -32,21 +36,23 @@ _LEAST_GRAINS = 15
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """`weight` is each voxel's share of the loss.
+    """Each lesion has a row of `lesion_voxels`. The errors there, times its `lesion_probes`, sum to
+    the share of its contrast that they amount to.
 
-    The sum of one of `lesion_probes` times an error is the share of that lesion's contrast that the
-    error amounts to. `lesion_visibility` runs from 0, for one that the noise drowns, to 1.
+    `lesion_visibility` runs from 0, for one that the noise drowns or an unused row, to 1.
     """
 
     target: Array
-    weight: Array
+    head: Array
+    lesion_voxels: Array
     lesion_probes: Array
     lesion_visibility: Array
 
     @classmethod
     def of(cls, target: Array, head: Array) -> Truth:
-        weight = np.where(head, np.float32(1), np.float32(_AIR_WEIGHT))
-        return cls(target, weight, np.zeros((0, *target.shape), np.float32), np.zeros(0))
+        """With no lesions."""
+        rows = (4 + target.size // _VOXELS_PER_PROBE, _PLACES_PER_PROBE)
+        return cls(target, head, np.zeros((*rows, 3), np.int16), np.zeros(rows), np.zeros(rows[0]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +69,8 @@ def simulated_pairs(
     The network thus meets the hints as they are really measured, mistakes included.
     """
     # An uneven field of view varies the spacing, and where the slices fall in a patch.
-    anatomy = random_anatomy(source, tuple((7 * size // 4 + rng.integers(-4, 5, 3)).tolist()), rng)
+    shape = size + min(3 * size // 4, _BLOCK_MARGIN) + rng.integers(-4, 5, 3)
+    anatomy = random_anatomy(source, tuple(shape.tolist()), rng)
     protocol = draw_protocol(scanner, rng)
     measurements, kept = scan_session(anatomy, protocol, rng)
     # A block's mean wanders further from tissue's than a whole head's does.
@@ -82,16 +89,27 @@ def simulated_pairs(
     for box in _boxes(head, size, rng):
         gain = np.float32(rng.lognormal(0, 0.13))
         brightness = np.float32(prepared.levels.brightness / gain)
-        here = np.flatnonzero(np.bincount(numbers[box].ravel())[1:]) + 1
-        cores = (numbers[box] == here[:, None, None, None]) * (changes[box] / brightness)
-        totals = abs(cores).sum(axis=(1, 2, 3), keepdims=True)
-        truth = replace(
-            Truth.of(target[box] / brightness, head[box]),
-            lesion_probes=np.sign(cores) / (totals + 0.5),
-            lesion_visibility=visibility[here] * totals.ravel() / (totals.ravel() + 2),
-        )
+        truth = Truth.of(target[box] / brightness, head[box])
+        _probe_lesions(truth, numbers[box], changes[box] / brightness, visibility, rng)
         pairs.append(Pair(_as_measured(prepared.given.cropped(box), gain, rng), truth))
     return pairs
+
+
+def _probe_lesions(
+    truth: Truth, numbers: Array, changes: Array, visibility: Array, rng: np.random.Generator
+) -> None:
+    cores = np.column_stack(np.unravel_index(np.flatnonzero(numbers > 0), numbers.shape))
+    owners = numbers[*cores.T]
+    for row, number in enumerate(np.unique(owners)[: len(truth.lesion_visibility)]):
+        core = cores[owners == number]
+        probed = rng.permutation(core)[:_PLACES_PER_PROBE]
+        change = changes[*probed.T]
+        total = abs(change).mean() * len(core)
+        truth.lesion_voxels[row, : len(probed)] = probed
+        truth.lesion_probes[row, : len(probed)] = (
+            np.sign(change) * len(core) / len(probed) / (total + 0.5)
+        )
+        truth.lesion_visibility[row] = visibility[number] * total / (total + 2)
 
 
 def _target(anatomy: Anatomy, acquisition: Acquisition) -> Array:

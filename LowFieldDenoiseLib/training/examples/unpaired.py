@@ -22,7 +22,7 @@ from .scanners import draw_protocol
 
 # Going round both cycles costs six times as much as the high-field cycle through the acquisition
 # alone, which does nearly all the teaching.
-_SHARE_IN_BOTH_CYCLES = 0.05
+_STEPS_WITH_BOTH_CYCLES = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,26 +48,23 @@ class LowPatch:
     shift: tuple[int, ...]
 
 
-@dataclass(frozen=True, eq=False)
-class Unpaired:
-    """`high.given` is what an acquisition made of the high-field patch."""
-
-    high: Pair
-    low: LowPatch | None
-
-
-def unpaired_examples(
+def high_field_side(
     cohort: Cohort, site: Site, settings: Settings, rng: np.random.Generator
-) -> list[Unpaired]:
+) -> list[Pair]:
+    """Patches, and what an acquisition made of them."""
     scanner = settings.scanner
     # With the site's scanner alone, a model treats every scan as the site's and fades cleaner ones.
     if site.is_real and rng.random() > SIMULATED_SHARE:
         scanner = Preset("The site's", site.draw(rng)[1])
-    share = _SHARE_IN_BOTH_CYCLES if settings.knows_acquisition else 1
-    return [
-        Unpaired(pair, _low_patch(site, settings.patch_mm, rng) if rng.random() < share else None)
-        for pair in simulated_pairs(cohort.draw(rng), settings.patch_mm, scanner, rng)
-    ]
+    return simulated_pairs(cohort.draw(rng), settings.patch_mm, scanner, rng)
+
+
+def low_field_side(site: Site, settings: Settings, rng: np.random.Generator) -> list[LowPatch]:
+    """One for each of a step's high-field patches that goes round both cycles."""
+    count = settings.batch_size
+    if settings.knows_acquisition:
+        count = -(-count // 4) * (rng.random() < _STEPS_WITH_BOTH_CYCLES)
+    return [_low_patch(site, settings.patch_mm, rng) for _ in range(count)]
 
 
 def _low_patch(site: Site, size: int, rng: np.random.Generator) -> LowPatch:

@@ -19,9 +19,8 @@ from ...resampling import apply_matrices, sinc_matrix
 from ...simulation.acquisition import Acquisition
 from ...simulation.operator import slice_axis
 from ...volume import Grid
-from ..examples.batches import Inputs, stack_inputs
-from ..examples.pairs import Pair
-from ..examples.unpaired import LowPatch, Unpaired
+from ..examples.batches import Batch, Tensors, stack_inputs
+from ..examples.unpaired import LowPatch
 from ..settings import Settings
 from .paired import Objective
 
@@ -47,7 +46,7 @@ class CycleObjective(Objective):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.degrader = Generator(channels=settings.channels, blocks=settings.blocks)
+        self.degrader = Generator(settings.architecture)
         self.degrader.error.requires_grad_(False)
         self.high_discriminator, self.low_discriminator = (
             PatchDiscriminator(
@@ -74,26 +73,30 @@ class CycleObjective(Objective):
             },
         ]
 
-    def forward(self, batch: Sequence[Unpaired]) -> tuple[Tensor, Tensor]:
-        highs = [example.high for example in sorted(batch, key=lambda each: each.low is None)]
-        lows = [example.low for example in batch if example.low]
-        scanned = stack_inputs([pair.given for pair in highs], self.device)
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        scanned, count = dict(batch.given), len(batch.lows)
         unpaired_loss: Tensor | int = 0
-        if lows:
-            unpaired_loss, fake_low = self._unpaired_loss(highs[: len(lows)], lows)
-            scanned["image"] = torch.cat([fake_low, scanned["image"][len(lows) :]])
-        high_cycle, error = self.restoration_loss(scanned, [pair.truth for pair in highs])
+        if count:
+            first = {name: tensor[:count] for name, tensor in scanned.items()}
+            unpaired_loss, fake_low = self._unpaired_loss(
+                batch.truth["target"][:count], first, batch.lows
+            )
+            scanned["image"] = torch.cat([fake_low, scanned["image"][count:]])
+        high_cycle, error = self.restoration_loss(scanned, batch.truth)
         return high_cycle + unpaired_loss, error
 
     def _unpaired_loss(
-        self, highs: Sequence[Pair], lows: Sequence[LowPatch]
+        self, real_high: Tensor, scanned: Tensors, lows: Sequence[LowPatch]
     ) -> tuple[Tensor, Tensor]:
-        """All but the high-field cycle's, and the low-field images from which that returns."""
+        """All but the high-field cycle's, and the low-field images from which that returns.
+
+        `scanned` is what an acquisition made of `real_high`.
+        """
         is_informed = self.settings.knows_acquisition
         low = stack_inputs([patch.given for patch in lows], self.device)
-        clean = stack_inputs([NetworkInput.of_clean(p.truth.target) for p in highs], self.device)
-        scanned = stack_inputs([pair.given for pair in highs], self.device)
-        real_low, real_high, shift = low["image"], clean["image"], lows[0].shift
+        clean = stack_inputs([NetworkInput.of_clean(p.given.image) for p in lows], self.device)
+        clean["image"] = real_high
+        real_low, shift = low["image"], lows[0].shift
         moved = low | {"image": mirrored_and_shifted(real_low, shift)}
         fake_high, from_moved, unchanged = _run(self.restorer, low, moved, clean)
 
@@ -152,7 +155,7 @@ def acquired(image: Tensor, acquisition: Acquisition) -> Tensor:
         return apply_matrices(stored, [sinc_matrix(old, new) for old, new in sizes])[None]
 
 
-def coarse_gap(clean: Tensor, noisy: Inputs) -> Tensor:
+def coarse_gap(clean: Tensor, noisy: Tensors) -> Tensor:
     """Between averages over 4 mm, or over a whole slice, so that keeping noise earns little."""
     lifted = (clean.square() + noisy["noise"][:, :, None, None, None].square() + 1e-6).sqrt()
     has_slices = any(slice_axis(sizes) for sizes in noisy["voxel_size"].tolist())
@@ -168,7 +171,7 @@ def _full_precision(image: Tensor) -> torch.autocast:
     return torch.autocast("cuda" if image.is_cuda else "cpu", enabled=False)
 
 
-def _run(generator: nn.Module, *batches: Inputs) -> tuple[Tensor, ...]:
+def _run(generator: nn.Module, *batches: Tensors) -> tuple[Tensor, ...]:
     """Several batches in one pass, since PyTorch's quick CPU kernels skip a batch of one."""
     joined = {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}
     return tuple(generator(**joined)[0].chunk(len(batches)))

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from ...models.networks import build_restorer
-from ..examples.batches import stack_images, stack_inputs
-from ..examples.pairs import Pair, Truth
+from ..examples.batches import Batch, Tensors
 from ..settings import Settings
-from .losses import error_likelihood, lesion_fading, log_squared_error
+from .losses import error_likelihood, false_spots, lesion_fading, log_squared_error, voxel_weights
 
 # A faded lesion is weighed against the error of this many voxels, whatever the size of a patch.
 _LESION_WEIGHT_VOXELS = 40**3
+# What stands out as a false spot costs this many times an ordinary error of its size.
+_SPOT_COST = 100
 
 
 class Objective(nn.Module):
@@ -29,6 +29,8 @@ class Objective(nn.Module):
         super().__init__()
         self.settings = settings
         self.restorer = build_restorer(settings.architecture)
+        # Validation calls the restorer itself, whose many shapes would each be compiled anew.
+        self._compiled = settings.compile and torch.compile(self.restorer.forward, dynamic=False)
 
     @property
     def device(self) -> torch.device:
@@ -37,27 +39,13 @@ class Objective(nn.Module):
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [{"params": list(self.parameters()), "relative_rate": 1.0}]
 
-    def restoration_loss(
-        self, inputs: dict[str, Tensor], truths: Sequence[Truth]
-    ) -> tuple[Tensor, Tensor]:
-        """Restores `inputs` and scores them against the targets of `truths`."""
-        target = stack_images([truth.target for truth in truths], self.device)
-        weight = stack_images([truth.weight for truth in truths], self.device)
-        output, expected_error = self.restorer(**inputs)
-        given = inputs["image"]
-        fadings = [
-            lesion_fading(
-                output[index],
-                given[index],
-                target[index],
-                given.new_tensor(truth.lesion_probes),
-                given.new_tensor(truth.lesion_visibility),
-            )
-            for index, truth in enumerate(truths)
-        ]
-        fading = torch.stack(fadings).sum()
+    def restoration_loss(self, inputs: Tensors, truth: Tensors) -> tuple[Tensor, Tensor]:
+        given, target, weight = inputs["image"], truth["target"], voxel_weights(truth["head"])
+        output, expected_error = (self._compiled or self.restorer)(**inputs)
+        spots = _SPOT_COST * self.settings.spot_weight * false_spots(output, target, truth["head"])
+        fading = lesion_fading(output, given, truth)
         loss = (
-            log_squared_error(output, given, target, weight)
+            log_squared_error(output, given, target, weight, surcharge=spots)
             + self.settings.lesion_weight * fading * _LESION_WEIGHT_VOXELS / target.numel()
             + 0.05 * error_likelihood(output, expected_error, target, weight)
         )
@@ -66,6 +54,5 @@ class Objective(nn.Module):
 
 
 class PairedObjective(Objective):
-    def forward(self, batch: Sequence[Pair]) -> tuple[Tensor, Tensor]:
-        inputs = stack_inputs([pair.given for pair in batch], self.device)
-        return self.restoration_loss(inputs, [pair.truth for pair in batch])
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        return self.restoration_loss(batch.given, batch.truth)

@@ -20,7 +20,7 @@ from ...models.backends.torch_backend import as_memory_error
 from ...models.description import Model
 from ...models.weights import load_companions, load_network
 from ..data import TrainingData, gather
-from ..examples.batches import Examples
+from ..examples.dealing import Examples
 from ..objectives.paired import Objective, PairedObjective
 from ..progress import TrainingProgress
 from ..settings import ADJUSTABLE, DURATIONS, Settings
@@ -142,7 +142,14 @@ def _trainer(
         )
     return Trainer(
         objective=objective,
-        examples=Examples(data.draw, settings.batch_size, (settings.seed, group.rank)),
+        examples=Examples(
+            data.draw,
+            data.draw_lows,
+            settings.batch_size,
+            (settings.seed, group.rank),
+            settings.replays,
+            settings.workers,
+        ),
         validator=data.validator,
         start=to_beat,
         state=state,

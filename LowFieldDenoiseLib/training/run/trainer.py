@@ -8,12 +8,12 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from ...errors import LowFieldError
-from ..examples.batches import Examples
+from ..examples.batches import Batch
+from ..examples.dealing import Examples
 from ..objectives.paired import Objective
 from ..progress import TrainingProgress
 from ..validation.faults import Start, find_fault
@@ -40,7 +40,7 @@ class Trainer:
     """Runs for `total_steps`, or else for the settings' minutes."""
 
     objective: Objective
-    examples: Examples[Any]
+    examples: Examples
     validator: Validator
     start: Start | None
     state: RunState
@@ -70,15 +70,17 @@ class Trainer:
             self.objective, has_idle_weights=self.objective.has_idle_weights
         )
         saved_at = time.monotonic()
-        fraction = self._fraction()
-        with closing(self.examples.batches(state.step)) as batches:
+        fraction, first_step = self._fraction(), state.step
+        with closing(self.examples.batches(state.step, self.group.device)) as batches:
             while fraction < 1:
                 started = time.monotonic()
                 batch = next(batches)
                 waited = time.monotonic() - started
                 self._step(shared_objective, batch, fraction)
                 took = time.monotonic() - started
-                state.seconds += took
+                # Compiling counts as preparation.
+                if not (self.objective.settings.compile and state.step == first_step + 1):
+                    state.seconds += took
                 previous, fraction = fraction, self._fraction()
                 if not self.group.is_leader:
                     continue
@@ -88,7 +90,7 @@ class Trainer:
                 if psnr is not None or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
                     self._save()
                     saved_at = time.monotonic()
-                seconds_left = state.seconds * (1 - fraction) / fraction
+                seconds_left = state.seconds * (1 - fraction) / (fraction or 1)
                 share = waited / (took or 1)
                 start_psnr = self.start.scores.psnr if self.start else None
                 progress(
@@ -105,20 +107,24 @@ class Trainer:
         minutes = self.objective.settings.minutes or 0
         return self.group.broadcast(min(self.state.seconds / 60 / minutes, 1))
 
-    def _step(self, objective: torch.nn.Module, batch: list[Any], fraction: float) -> None:
+    def _step(self, objective: torch.nn.Module, batch: Batch, fraction: float) -> None:
         state = self.state
         schedule = min((state.step + 1) / _WARM_UP_STEPS, 1, (1 - fraction) / _DECAYING_SHARE)
         settings = self.objective.settings
         for group in self.optimiser.param_groups:
             group["lr"] = settings.learning_rate * group["relative_rate"] * schedule
             group["weight_decay"] = settings.weight_decay * group.get("decays", True)
-        with mixed_precision(self.group.device):
-            loss, error = objective(batch)
         self.optimiser.zero_grad()
-        loss.backward()
-        if not torch.nn.utils.clip_grad_norm_(self.objective.parameters(), 5).isfinite():
-            raise LowFieldError("Training diverged. Start again with a lower learning_rate.")
+        # Every step has the same shapes, so it pays to let cuDNN try its kernels on them.
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+            with mixed_precision(self.group.device):
+                loss, error = objective(batch)
+            loss.backward()
+        norm = torch.nn.utils.clip_grad_norm_(self.objective.parameters(), 5)
         self.optimiser.step()
+        # Only now, so that a GPU has the whole step queued before anything waits for it.
+        if not norm.isfinite():
+            raise LowFieldError("Training diverged. Start again with a lower learning_rate.")
         state.step += 1
         state.loss += (float(error) - state.loss) / min(state.step, 50)
 
