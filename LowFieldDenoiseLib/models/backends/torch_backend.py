@@ -23,10 +23,16 @@ class TorchBackend:
         self._network = network
 
     def run(self, tile: NetworkInput, progress: Progress) -> tuple[Array, Array]:
+        is_cuda = self.device == "cuda"
+        layout = torch.channels_last_3d if is_cuda else torch.preserve_format
         with as_memory_error(), torch.no_grad():
             # Moved here, so that a GPU too full even for the weights counts as out of memory.
-            outputs = self._network.to(self.device)(**as_tensors(tile, self.device))
-            restored, expected_error = (output[0, 0].cpu().numpy() for output in outputs)
+            network = self._network.to(self.device, memory_format=layout)  # type: ignore[call-overload]
+            # CUDA copies into pinned memory several times as fast as into fresh pages.
+            restored, expected_error = (
+                torch.empty(output.shape[2:], pin_memory=is_cuda).copy_(output[0, 0]).numpy()
+                for output in network(**as_tensors(tile, self.device))
+            )
         return restored, expected_error
 
 
