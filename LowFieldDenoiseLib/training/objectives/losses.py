@@ -11,7 +11,7 @@ _VOXELS = (1, 2, 3, 4)
 _AIR_WEIGHT = 0.2
 # Fading a lesion below this share of what its scan shows costs most.
 _SHARE_TO_KEEP = 0.92
-_FADING, _PULL, _OVERSHOOT = 2.0, 0.15, 0.5
+_FADING, _PULL, _OVERSHOOT = 2.0, 0.4, 0.5
 # A spot is what lies between these two smoothings, in voxels.
 _SPOT_SIGMA, _SURROUNDINGS_SIGMA = 1, 4
 # Shares of the surroundings' brightness: in plain tissue no spot stands out by more than this.
@@ -56,7 +56,7 @@ def lesion_fading(output: Tensor, given: Tensor, truth: Tensors) -> Tensor:
     """The shares of the lesions' contrast that were lost or added, whatever their sizes, summed.
 
     Losing what the scan itself shows counts most. A lesion that the noise drowns counts for little,
-    since asking for it back would teach invention.
+    and is not drawn out to its full contrast, since asking for it back would teach invention.
     """
     _, _, _, rows, columns = output.shape
     first, second, third = truth["lesion_voxels"].long().flatten(1, 2).unbind(2)
@@ -67,12 +67,13 @@ def lesion_fading(output: Tensor, given: Tensor, truth: Tensors) -> Tensor:
         return 1 - (lost.view_as(truth["lesion_probes"]) * truth["lesion_probes"]).sum(2)
 
     kept, shown = kept_in(output), kept_in(given.detach()).clamp(max=1)
+    visibility = truth["lesion_visibility"]
     cost = (
         _FADING * (_SHARE_TO_KEEP * shown - kept).relu()
-        + _PULL * ((1 - kept).square() + 0.01).sqrt()
+        + _PULL * visibility * ((1 - kept).square() + 0.01).sqrt()
         + _OVERSHOOT * (kept - 1).relu()
     )
-    return (truth["lesion_visibility"] * cost).sum()
+    return (visibility * cost).sum()
 
 
 def error_likelihood(output: Tensor, expected: Tensor, target: Tensor, weight: Tensor) -> Tensor:
