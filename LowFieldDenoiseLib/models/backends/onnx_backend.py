@@ -27,6 +27,8 @@ onnxruntime.disable_telemetry_events()
 
 # Beyond this the threads queue for Python's lock, and each one widens the wave in memory.
 _MOST_THREADS = 16
+# They would transpose floats in place of bytes, and dequantise along the slow axis.
+_HARMFUL_OPTIMISERS = {"TransposeOptimizer", "TransposeOptimizer_CPUExecutionProvider"}
 
 
 def onnx_backend(model: Model) -> PlanewiseBackend | WholeGraphBackend:
@@ -147,7 +149,9 @@ def _options(thread_count: int = 1) -> Any:
 
 
 def _session(graph: bytes, options: Any) -> Any:
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(
+        graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=_HARMFUL_OPTIMISERS
+    )
 
 
 @contextmanager

@@ -29,6 +29,11 @@ class StageDraft:
         self._nodes.append(helper.make_node(operation, inputs, [result], **settings))
         return result
 
+    def rename(self, unused: str, name: str) -> None:
+        """An Identity would do, but it copies a plane that is both an output and an operand."""
+        (maker,) = (node for node in self._nodes if unused in node.output)
+        maker.output[0] = name
+
     def plane(self, value: str, stride: int = 1, offset: int = 0) -> str:
         if any(value in node.output for node in self._nodes):
             return value

@@ -131,7 +131,7 @@ class _Splitter:
         self.channels[result] = channels
 
     def _name(self, draft: StageDraft, made: str, result: str) -> None:
-        draft.add("Identity", [made], result)
+        draft.rename(made, result)
         self._makers[result] = draft
 
     def _shrink(self, value: str) -> int:
@@ -157,7 +157,7 @@ class _Splitter:
         shape = self._shapes[result]
         if source != value and shape == (1, channels // 8, *(2 * size for size in sizes)):
             draft = self._stage_for([source])
-            self._name(draft, draft.plane(source), result)
+            self._name(draft, draft.add("Identity", [draft.plane(source)]), result)
             self.channels[result] = channels // 8
             self.shuffled.add(result)
         else:
@@ -184,11 +184,11 @@ class _Splitter:
         }
         offsets = [index * dilations[0] - pads[0] for index in range(depth)]
         stays_in_plane = (stride, offsets) == (1, [0])
+        has_few_filters = 1 < depth <= inputs / outputs and groups == stride == 1
+        parts = self._partial_sums(value, kernel, result, flat) if has_few_filters else []
         draft = self._stage_for([value]) if stays_in_plane else self._new_stage(shrink)
         bias = [self._weight(draft, name) for name in bias]
-        has_few_filters = 1 < depth <= inputs / outputs and groups == stride == 1
-        if has_few_filters and value in self._makers.keys() - self.shuffled:
-            parts = self._partial_sums(value, kernel, result, flat)
+        if parts:
             planes = [draft.plane(part, 1, n) for part, n in zip(parts, offsets, strict=True)]
             return draft, draft.add("Sum", planes + [draft.reshape(b, [-1, 1, 1]) for b in bias])
         kernel = self._weight(draft, kernel)
@@ -208,10 +208,11 @@ class _Splitter:
         self, value: str, kernel: str, result: str, flat: Mapping[str, Any]
     ) -> list[str]:
         """Few filters idle the CPU, so all of a kernel's planes run at once, where `value` is."""
-        draft = self._makers[value]
+        draft = self._stage_for([value])
         outputs, inputs, depth, *face = self._shapes[kernel]
         by_plane = draft.add("Transpose", [self._weight(draft, kernel)], perm=[2, 0, 1, 3, 4])
-        together = draft.add("Conv", [value, draft.reshape(by_plane, [-1, inputs, *face])], **flat)
+        faces = draft.reshape(by_plane, [-1, inputs, *face])
+        together = draft.add("Conv", [draft.plane(value), faces], **flat)
         parts = [f"{result} plane {index}" for index in range(depth)]
         for index, part in enumerate(parts):
             limits = (draft.integers([n]) for n in (index * outputs, (index + 1) * outputs, 1))
