@@ -14,7 +14,7 @@ from .volume import Array, AxisOrder, Grid, Volume
 # A numpy array, or a PyTorch tensor whose last three axes are space.
 Voxels = TypeVar("Voxels", bound=Any)
 
-_BAND_ROWS = 32
+_BAND_ROWS = 16
 
 
 def apply_matrices(voxels: Voxels, matrices: Sequence[Array | None]) -> Voxels:

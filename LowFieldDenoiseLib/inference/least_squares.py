@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
 from ..resampling import apply_matrices, cosine_basis, sinc_matrix, sinc_resize
 from ..simulation.operator import Operator
 from ..volume import Array, AxisOrder, Grid, Volume
+from .noise import Levels, measure
 
 # The penalty on gradients only steadies the solution: removing noise is the network's job.
 _SMOOTHNESS_MM2 = 0.2
@@ -34,6 +35,10 @@ class Measurement:
     @property
     def voxel_mm3(self) -> float:
         return float(self.volume.spacing_mm.prod())
+
+    @cached_property
+    def levels(self) -> Levels:
+        return measure(self.volume)
 
 
 def least_squares(measurements: Sequence[Measurement], grid: Grid) -> Array:

@@ -15,7 +15,7 @@ from ..resampling import nearest, voxel_centres
 from ..simulation.operator import slice_axis
 from ..volume import Array, AxisOrder, Grid, Volume
 from .least_squares import Measurement, least_squares
-from .noise import Levels, measure, texture
+from .noise import Levels, texture
 
 # Detail at this voxel size, a Swoop's in its plane, counts as 1 in a map of coverage.
 _FINE_VOXEL = 1.6
@@ -57,15 +57,18 @@ def prepare(
 ) -> Prepared:
     """`resolution_mm`, in RAS order, overrides the header, and `brightness` the head's mean."""
     first, *others = measurements
-    upright = AxisOrder.to_ras(first.volume.grid).of_volume(first.volume)
+    to_ras = AxisOrder.to_ras(first.volume.grid)
+    upright = to_ras.of_volume(first.volume)
     voxel_mm = upright.spacing_mm if resolution_mm is None else np.array(resolution_mm, float)
     across = slice_axis(voxel_mm)
     last = slice_axis(_softness(upright)) if across is None else across
     axes = tuple(sorted(range(3), key=lambda axis: axis == last))
-    scan, voxel_mm = AxisOrder(axes, (False,) * 3).of_volume(upright), voxel_mm[list(axes)]
+    turn = AxisOrder(axes, (False,) * 3)
+    scan, voxel_mm = turn.of_volume(upright), voxel_mm[list(axes)]
     scan = scan.with_voxels(np.ascontiguousarray(scan.voxels))
-    grid, levels = output_grid(scan.grid), measure(scan)
-    levels = replace(levels, brightness=brightness or levels.brightness)
+    grid, levels = output_grid(scan.grid), first.levels
+    outline = turn.of_voxels(to_ras.of_voxels(levels.outline))
+    levels = replace(levels, brightness=brightness or levels.brightness, outline=outline)
     image = least_squares(measurements, grid) / np.float32(levels.brightness)
     angle = 2 * np.pi * voxel_centres(scan.voxels.shape[2], grid.shape[2])
     # A scan that was resampled no longer shows where its slices lay.

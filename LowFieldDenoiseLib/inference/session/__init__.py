@@ -12,7 +12,6 @@ from ...registration import centre_of_mass_ras, transformed, turn_radians
 from ...volume import Array, AxisOrder, Triple, Volume
 from ..findings import ScanFindings
 from ..least_squares import Measurement
-from ..noise import measure
 from ..screening import check_is_mri
 from .fitting import FittedSession
 from .weights import precisions, taper, unmasked
@@ -36,11 +35,12 @@ def align_session(scans: Sequence[Volume]) -> list[AlignedScan]:
     names = _names(scans)
     upright = [AxisOrder.to_ras(scan.grid).of_volume(scan) for scan in scans]
     causes = {n: cause for n in range(1, len(scans)) if (cause := _unusable(upright, n))}
+    alone = [Measurement(scan) for scan in scans]
     found = [
-        ScanFindings(name=name, snr=0.0 if n in causes else measure(upright[n]).snr)
+        ScanFindings(name=name, snr=0.0 if n in causes else alone[n].levels.snr)
         for n, name in enumerate(names)
     ]
-    aligned = {0: AlignedScan(Measurement(scans[0]), found[0])}
+    aligned = {0: AlignedScan(alone[0], found[0])}
     if len(causes) < len(scans) - 1:
         session = FittedSession({n: scan for n, scan in enumerate(upright) if n not in causes})
         causes |= session.left_out
