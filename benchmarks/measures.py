@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage
 
+from LowFieldDenoiseLib.evaluation.metrics import psnr
 from LowFieldDenoiseLib.head import dilate, erode, head_mask
 from LowFieldDenoiseLib.resampling import resample
 from LowFieldDenoiseLib.volume import Array, AxisOrder, Volume
@@ -53,6 +54,22 @@ def removed_over_air_noise(removed: Volume, slab: Volume) -> float:
     """Deep in a 55 mT slab, whose raw air gives the noise independently of the product."""
     noise = _rms(slab.voxels[np.r_[:25, -25:0]]) / np.sqrt(2)
     return float(removed.voxels[erode(head_mask(slab.voxels), 10)].std() / noise)
+
+
+def fitted_by_slice(image: Array, target: Array, head: Array) -> Array:
+    """Each slice with the gain and offset that bring it nearest to the target's, in the head."""
+    fitted = np.empty_like(image)
+    for k in range(image.shape[2]):
+        inside = head[..., k]
+        line = np.polyfit(image[inside, k], target[inside, k], 1)
+        fitted[..., k] = np.polyval(line, image[..., k])
+    return fitted
+
+
+def psnr_by_slice(image: Array, target: Array) -> float:
+    """For scans whose slices were each scaled on their own."""
+    head = head_mask(target)
+    return psnr(fitted_by_slice(image, target, head), target, head)
 
 
 def _rms(values: Array) -> float:

@@ -16,23 +16,23 @@ from pathlib import Path
 import numpy as np
 from corpus import BRAINS, HEADS, print_table, reference
 from exports import denoised
-from measures import false_lesions
+from measures import false_lesions, psnr_by_slice
+from repeats import read_repeats
 from segmenter import TISSUES, Segmenter
 from timing import COMMAND_LINE, timed_process
 
 import LowFieldDenoiseLib as lfd
-from LowFieldDenoiseLib.evaluation.lesions import white_matter_sites
+from LowFieldDenoiseLib.evaluation.lesions import LesionKind, white_matter_sites
 from LowFieldDenoiseLib.evaluation.metrics import psnr
 from LowFieldDenoiseLib.head import erode, head_mask
 from LowFieldDenoiseLib.inference.session import align_session
 from LowFieldDenoiseLib.registration import transformed
 from LowFieldDenoiseLib.resampling import coverage, resample
-from LowFieldDenoiseLib.simulation.lesions import sphere
 from LowFieldDenoiseLib.simulation.session import SimulatedSession, simulate_session
 from LowFieldDenoiseLib.volume import Array
 
 GHOST_STRENGTH = 0.3
-LESION_COUNT, LESION_MM, LESION_CONTRAST = 20, 4, 0.3
+LESION, LESION_COUNT = LesionKind(diameter_mm=4, contrast=0.3), 20
 
 
 class Subject:
@@ -106,9 +106,8 @@ def alignment(subject: Subject) -> dict[str, float]:
 
 
 def lesions(subject: Subject) -> dict[str, float]:
-    truth, diseased = subject.truth.voxels, subject.truth.voxels.copy()
-    for index, centre in enumerate(white_matter_sites(truth, subject.head, LESION_COUNT)):
-        sphere(truth.shape, centre, LESION_MM, LESION_CONTRAST * (-1) ** index).paint(diseased)
+    truth = subject.truth.voxels
+    diseased = LESION.sown_in(truth, white_matter_sites(truth, subject.head, LESION_COUNT))
     session = simulate_session(subject.truth.with_voxels(diseased), seed=subject.seed)
     seen = (subject.fused(*session.scans) - subject.result(3)) * np.sign(diseased - truth)
     return {
@@ -147,7 +146,7 @@ def segmentation(subject: Subject) -> dict[str, Array]:
 
 
 def repeats(denoiser: lfd.Denoiser, corpus: Path) -> None:
-    scans = [lfd.read(path) for path in sorted(corpus.glob("repeats/*.nii.gz"))]
+    scans = read_repeats(corpus)
     rows = []
     for index in range(3):
         first, second, third = (scans[(index + step) % 3] for step in range(3))
@@ -155,7 +154,8 @@ def repeats(denoiser: lfd.Denoiser, corpus: Path) -> None:
         images += [
             denoiser.restore(first, others=o, like=first).result.voxels for o in ([], [second])
         ]
-        rows.append([f"Run {(index + 2) % 3 + 1}", *(f"{_by_slice(i, third):.2f}" for i in images)])
+        cells = [f"{psnr_by_slice(image, third.voxels):.2f}" for image in images]
+        rows.append([f"Run {(index + 2) % 3 + 1}", *cells])
     headings = ["Against", "One", "Mean of two", "One, denoised", "Two, fused"]
     print_table("Real repeats: PSNR against the third, which is noisy itself", headings, rows)
 
@@ -205,16 +205,6 @@ def _errors_mm(session: SimulatedSession, places: Array) -> Array:
         undone = found.measurement.volume.ijk_to_ras @ np.linalg.solve(scan.ijk_to_ras, movement)
         errors.append(np.linalg.norm(transformed(undone, places) - places, axis=0))
     return np.array(errors)
-
-
-def _by_slice(image: Array, target: lfd.Volume) -> float:
-    """PSNR once each slice has the gain and offset that fit best."""
-    head, fitted = head_mask(target.voxels), np.empty_like(image)
-    for k in range(image.shape[2]):
-        inside = head[..., k]
-        line = np.polyfit(image[inside, k], target.voxels[inside, k], 1)
-        fitted[..., k] = np.polyval(line, image[..., k])
-    return psnr(fitted, target.voxels, head)
 
 
 def _cpu_seconds() -> float:
