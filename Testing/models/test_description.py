@@ -67,7 +67,7 @@ def test_a_file_cut_short_is_named_as_damage(folder, file_name, backend):
         {"alignment_voxels": 0},
         {"bytes_per_voxel": True},
         {"objective": "guessing"},
-        {"precision": "int8"},
+        {"precision": "int4"},
         {"sha256": {}},
         {"training": None},
         {"architecture": {"network": "unet", "channels": 40}},

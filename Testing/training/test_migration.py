@@ -29,6 +29,14 @@ def test_a_run_that_0_2_0_began_resumes_with_its_own_command(cohort, tmp_path):
     assert description.training.earlier_settings == ({"until_step": 26, "lesion_weight": 0.2},)
 
 
+def test_a_run_resumes_although_the_model_that_it_started_from_is_now_another(cohort, tmp_path):
+    shutil.copy(STORED / "dae-0.2.0.safetensors", tmp_path / CHECKPOINT_FILE)
+    reports = []
+    run = {"init": "dae", "patch_mm": 16, "scanner": "paper", "steps": 28}
+    lfd.train("dae", high_field=cohort, out=tmp_path, progress=reports.append, **run)
+    assert [report.step for report in reports] == [27, 28]
+
+
 @pytest.mark.parametrize("kind", BLOCKS)
 def test_every_network_keeps_its_weights_and_their_moments(kind):
     stored = load_checkpoint(STORED / f"{kind}-0.2.0.safetensors")

@@ -87,7 +87,7 @@ def test_fine_tuning_on_a_user_s_own_preset_is_scored_against_its_start(tiny_dae
 
 def test_a_run_that_loses_gives_back_its_start_and_can_go_on(tiny_dae, cohort, tmp_path, caplog):
     run = {"high_field": cohort, "out": tmp_path, "init": tiny_dae, **TINY_DAE}
-    model = load_model(lfd.train("dae", steps=3, learning_rate=0.03, **run))
+    model = load_model(lfd.train("dae", steps=3, learning_rate=0.1, **run))
     assert model.description == load_model(tiny_dae).description
     assert "holds tiny unchanged" in caplog.text
     assert "does not beat the starting model" in caplog.text

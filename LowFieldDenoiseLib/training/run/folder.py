@@ -28,7 +28,7 @@ from ..sources import Sources
 from ..validation.faults import Start
 from . import CHECKPOINT_FILE
 from .checkpoint import FORMAT_VERSION, Checkpoint, RunState, load_checkpoint
-from .migration import renamed
+from .migration import as_it_was_built, renamed
 from .outcome import export_outcome
 from .pictures import PREVIEW_FILE
 from .process_group import ProcessGroup, join_process_group
@@ -46,9 +46,14 @@ def run_training(
     device: str,
     progress: Callable[[TrainingProgress], None] | None,
 ) -> None:
-    identity = _identity(settings, sources, start)
     with join_process_group(device) as group, _claim(folder) if group.is_leader else nullcontext():
-        checkpoint = _checkpoint_to_resume(folder, identity)
+        path = folder / CHECKPOINT_FILE
+        checkpoint = load_checkpoint(path) if path.exists() else None
+        if checkpoint and start:
+            settings = as_it_was_built(settings, checkpoint)
+        identity = _identity(settings, sources, start)
+        if checkpoint:
+            _adjust(checkpoint, identity, folder)
         preparation = [__version__, *map(identity.get, ("kind", "scans", "scanner", "seed"))]
         prepared = folder / _WORK_FOLDER / digest(preparation)[:12]
         with group.leader_first():
@@ -104,12 +109,10 @@ def _identity(settings: Settings, sources: Sources, start: Model | None) -> dict
     return {**fixed, "scans": sources.fingerprint(), "init": start.sha256 if start else None}
 
 
-def _checkpoint_to_resume(folder: Path, identity: dict[str, Any]) -> Checkpoint | None:
-    if not (folder / CHECKPOINT_FILE).exists():
-        return None
-    checkpoint = load_checkpoint(folder / CHECKPOINT_FILE)
+def _adjust(checkpoint: Checkpoint, identity: dict[str, Any], folder: Path) -> None:
     run = checkpoint.run
-    earlier = {key: value for key, value in run.identity.items() if identity[key] != value}
+    stored = {"quantised": False} | run.identity
+    earlier = {key: value for key, value in stored.items() if identity[key] != value}
     # Since format 1, the shipped models and the names of some scans have changed.
     upgraded = ("init", "scans") if checkpoint.format_version < FORMAT_VERSION else ()
     if fixed := [key for key in earlier if key not in (*ADJUSTABLE, *upgraded)]:
@@ -120,7 +123,6 @@ def _checkpoint_to_resume(folder: Path, identity: dict[str, Any]) -> Checkpoint 
     if earlier:
         run.identity = identity
         run.earlier_settings.append({"until_step": run.step, **earlier})
-    return checkpoint
 
 
 def _trainer(
@@ -137,9 +139,8 @@ def _trainer(
     to_beat = None
     if start and group.is_leader:
         its_weight = start.description.training.recipe.get("lesion_weight", 0)
-        to_beat = Start(
-            data.validator.score(objective.restorer), its_weight > settings.lesion_weight
-        )
+        scores = data.validator.score(load_network(start).to(group.device))
+        to_beat = Start(scores, its_weight > settings.lesion_weight)
     return Trainer(
         objective=objective,
         examples=Examples(
@@ -168,7 +169,7 @@ def build_objective(settings: Settings, start: Model | None = None) -> Objective
         objective: Objective = CycleObjective(settings)
     else:
         objective = PairedObjective(settings)
-    if start:
+    if start and start.description.architecture == settings.architecture:
         objective.restorer.load_state_dict(load_network(start).state_dict())
         objective.load_state_dict(renamed(load_companions(start)), strict=False)
     return objective

@@ -9,12 +9,21 @@ from torch import Tensor
 
 from ...models.weights import migrate_weights
 from ..objectives.paired import Objective
+from ..settings import Settings
 from .checkpoint import FORMAT_VERSION, Checkpoint
 
 
 def renamed(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Under today's names for the discriminators."""
     return {name.replace("_judge.", "_discriminator."): value for name, value in weights.items()}
+
+
+def as_it_was_built(settings: Settings, checkpoint: Checkpoint) -> Settings:
+    """A run of format 1 may have started from a shipped model that is now built otherwise."""
+    if checkpoint.format_version == FORMAT_VERSION:
+        return settings
+    channels, blocks = (checkpoint.run.identity[name] for name in ("channels", "blocks"))
+    return replace(settings, channels=channels, blocks=tuple(blocks), quantised=False)
 
 
 def migrate_checkpoint(checkpoint: Checkpoint, objective: Objective) -> Checkpoint:
