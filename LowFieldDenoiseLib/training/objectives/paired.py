@@ -43,6 +43,8 @@ class Objective(nn.Module):
         given, target, weight = inputs["image"], truth["target"], voxel_weights(truth["head"])
         output, expected_error = (self._compiled or self.restorer)(**inputs)
         spots = _SPOT_COST * self.settings.spot_weight * false_spots(output, target, truth["head"])
+        # In thick slices most spots are blurred anatomy, and suppressing them blurs it further.
+        spots *= (inputs["voxel_size"].amin(dim=1) / inputs["voxel_size"].amax(dim=1)).square()
         fading = lesion_fading(output, given, truth)
         loss = (
             log_squared_error(output, given, target, weight, surcharge=spots)
