@@ -109,12 +109,12 @@ def _fine(rng: np.random.Generator) -> _Drawn:
 
 _FAMILIES = {
     _cubes: 0.24,
-    _slices: 0.13,
+    _slices: 0.12,
     _exported: 0.18,
     _zero_filled: 0.08,
-    _session: 0.26,
+    _session: 0.25,
     _unusual: 0.05,
-    _fine: 0.06,
+    _fine: 0.08,
 }
 
 

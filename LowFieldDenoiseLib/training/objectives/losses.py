@@ -23,16 +23,16 @@ def voxel_weights(head: Tensor) -> Tensor:
     return _AIR_WEIGHT + (1 - _AIR_WEIGHT) * head
 
 
+def mean_square(error: Tensor, weight: Tensor) -> Tensor:
+    return (error.square() * weight).mean(_VOXELS) / weight.mean(_VOXELS)
+
+
 def log_squared_error(
     output: Tensor, given: Tensor, target: Tensor, weight: Tensor, surcharge: Tensor | float = 0
 ) -> Tensor:
     """The mean logarithm is PSNR up to a constant, so no kind of scan outweighs another."""
-
-    def squared_error(image: Tensor) -> Tensor:
-        return ((image - target).square() * weight).mean(_VOXELS) / weight.mean(_VOXELS)
-
-    floor = 0.05 * squared_error(given.detach()) + 2e-4
-    return (squared_error(output) + surcharge + floor).log().mean()
+    floor = 0.05 * mean_square(given.detach() - target, weight) + 2e-4
+    return (mean_square(output - target, weight) + surcharge + floor).log().mean()
 
 
 def false_spots(output: Tensor, target: Tensor, head: Tensor) -> Tensor:

@@ -10,7 +10,14 @@ from torch import Tensor, nn
 from ...models.networks import build_restorer
 from ..examples.batches import Batch, Tensors
 from ..settings import Settings
-from .losses import error_likelihood, false_spots, lesion_fading, log_squared_error, voxel_weights
+from .losses import (
+    error_likelihood,
+    false_spots,
+    lesion_fading,
+    log_squared_error,
+    mean_square,
+    voxel_weights,
+)
 
 # A faded lesion is weighed against the error of this many voxels, whatever the size of a patch.
 _LESION_WEIGHT_VOXELS = 40**3
@@ -43,8 +50,9 @@ class Objective(nn.Module):
         given, target, weight = inputs["image"], truth["target"], voxel_weights(truth["head"])
         output, expected_error = (self._compiled or self.restorer)(**inputs)
         spots = _SPOT_COST * self.settings.spot_weight * false_spots(output, target, truth["head"])
-        # In thick slices most spots are blurred anatomy, and suppressing them blurs it further.
-        spots *= (inputs["voxel_size"].amin(dim=1) / inputs["voxel_size"].amax(dim=1)).square()
+        # Where blur outweighs noise, most spots are anatomy, and suppressing them blurs it further.
+        noise_share = inputs["noise"][:, 0].square() / mean_square(given.detach() - target, weight)
+        spots = spots * noise_share.nan_to_num().clamp(max=1)
         fading = lesion_fading(output, given, truth)
         loss = (
             log_squared_error(output, given, target, weight, surcharge=spots)
