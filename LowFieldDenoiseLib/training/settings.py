@@ -36,7 +36,7 @@ class Settings:
     learning_rate: float = 0.004
     weight_decay: float = 0.15
     lesion_weight: float = 0.17
-    spot_weight: float = 1
+    spot_weight: float = 3
     scanner: str | Preset = "any"
     knows_acquisition: bool = True
     epochs: float | None = None
@@ -118,7 +118,7 @@ def _inherited(start: ModelCard, scanner: str | Preset) -> dict[str, Any]:
         "channels": start.architecture.channels,
         "blocks": start.architecture.blocks,
         "quantised": start.architecture.is_quantised,
-        "spot_weight": start.training.recipe.get("spot_weight", Settings.spot_weight),
+        "spot_weight": start.training.recipe.get("spot_weight", 0),
         "lesion_weight": max(lesion_weight, 0 if scanner == "any" else _PRESET_LESION_WEIGHT),
     }
 

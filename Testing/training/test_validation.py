@@ -79,6 +79,13 @@ def test_asking_for_a_lower_lesion_weight_allows_keeping_less_but_not_fading():
     assert find_fault(faded, START, start) == "it fades lesions"
 
 
+def test_asking_for_fewer_spots_allows_losing_a_little_psnr():
+    start = Start(START, has_lower_spot_weight=True)
+    little, much = (replace(START, psnrs={"site": START.psnr - loss}) for loss in (0.1, 0.3))
+    assert find_fault(little, START, start) is None
+    assert "not beat" in find_fault(much, START, start)
+
+
 def test_stripes_and_noise_are_measured_on_scans_with_no_truth(subject):
     scan = LowFieldScan.from_scan(lfd.simulate(phantom(1)))
     site = Site([scan], [[PRESETS["paper"].acquisition]], is_real=True)

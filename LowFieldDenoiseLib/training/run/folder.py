@@ -138,9 +138,12 @@ def _trainer(
     epoch_steps = math.ceil((settings.epochs or 0) * data.voxels_per_epoch / batch_voxels)
     to_beat = None
     if start and group.is_leader:
-        its_weight = start.description.training.recipe.get("lesion_weight", 0)
-        scores = data.validator.score(load_network(start).to(group.device))
-        to_beat = Start(scores, its_weight > settings.lesion_weight)
+        recipe = start.description.training.recipe
+        to_beat = Start(
+            data.validator.score(load_network(start).to(group.device)),
+            has_higher_lesion_weight=recipe.get("lesion_weight", 0) > settings.lesion_weight,
+            has_lower_spot_weight=recipe.get("spot_weight", 0) < settings.spot_weight,
+        )
     return Trainer(
         objective=objective,
         examples=Examples(

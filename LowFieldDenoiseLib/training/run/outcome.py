@@ -58,4 +58,4 @@ def _export_best(
     export_model(state.best_weights, card, trainer.folder)
     if start and trainer.start:
         gain = psnr - trainer.start.scores.psnr
-        logger.info("The model of step %d beats %s by %.2f dB.", step, start.name, gain)
+        logger.info("The model of step %d scores %+.2f dB against %s.", step, gain, start.name)

@@ -12,6 +12,7 @@ _COLLAPSE_DB = 3
 _LEAST_SHARE_KEPT = 0.75
 # Beside the starting model. The best of a dozen validations gains less than this by luck.
 _LEAST_GAIN_DB = 0.05
+_MOST_LOSS_FOR_FEWER_SPOTS_DB = 0.2
 # In thick slices blur sets the PSNR, so this much less noise in real scans is a gain too.
 _CLEARLY_LESS_NOISE = 0.97
 # PSNR can be bought by fading lesions. The test wanders by a few percent between validations.
@@ -24,10 +25,12 @@ _PATTERN_FLOOR = 0.01
 
 @dataclass(frozen=True)
 class Start:
-    """The model to beat. Asking for a lower lesion weight than its own is asking to keep less."""
+    """The model to beat. Asking for a lower lesion weight than its own is asking to keep less,
+    and a higher spot weight is asking to pay for fewer spots in PSNR."""
 
     scores: Scores
     has_higher_lesion_weight: bool = False
+    has_lower_spot_weight: bool = False
 
 
 def find_fault(scores: Scores, interpolation: Scores, start: Start | None) -> str | None:
@@ -48,7 +51,10 @@ def _shortfall(scores: Scores, model: Start) -> str | None:
     start = model.scores
     real, before = scores.real, start.real
     is_quieter = real and before and real.noise_left < _CLEARLY_LESS_NOISE * before.noise_left
-    if scores.psnr < start.psnr + (0 if is_quieter else _LEAST_GAIN_DB):
+    least_gain = 0 if is_quieter else _LEAST_GAIN_DB
+    if model.has_lower_spot_weight:
+        least_gain = -_MOST_LOSS_FOR_FEWER_SPOTS_DB
+    if scores.psnr < start.psnr + least_gain:
         return f"it does not beat the starting model: {scores.psnr:.2f} against {start.psnr:.2f} dB"
     if not model.has_higher_lesion_weight and any(
         fmean(kept.values()) < _LEAST_SHARE_OF_START_S * fmean(start.kept[name].values())
