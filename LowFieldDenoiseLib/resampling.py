@@ -15,6 +15,8 @@ from .volume import Array, AxisOrder, Grid, Volume
 Voxels = TypeVar("Voxels", bound=Any)
 
 _BAND_ROWS = 16
+# In voxels for each voxel: no more than the rounding of a header.
+_NO_DRIFT = 1e-7
 
 
 def apply_matrices(voxels: Voxels, matrices: Sequence[Array | None]) -> Voxels:
@@ -146,8 +148,11 @@ def nearest(voxels: Array, source: Grid, grid: Grid) -> Array:
 def _places(source: Grid, grid: Grid) -> Iterator[Array]:
     """Where the centres of `grid` fall along each axis of `source`."""
     new_to_old = np.linalg.solve(source.ijk_to_ras, grid.ijk_to_ras).astype(np.float32)
-    i, j, k = np.ix_(*(np.arange(size, dtype=np.float32) for size in grid.shape))
-    return (row[0] * i + row[1] * j + row[3] + row[2] * k for row in new_to_old[:3])
+    indices = np.ix_(*(np.arange(size, dtype=np.float32) for size in grid.shape))
+    for *steps, start in new_to_old[:3]:
+        # Where the axes agree, one line of places stands for the whole grid.
+        terms = zip(steps, indices, strict=True)
+        yield np.asarray(sum((step * i for step, i in terms if abs(step) > _NO_DRIFT), start))
 
 
 def overlap(first: Grid, second: Grid) -> bool:

@@ -19,6 +19,8 @@ _PROFILES: tuple[tuple[Profile, Profile], ...] = (
     ("kspace", "kspace"),
     ("linear", "box"),
 )
+# Enough of a scan to tell those ways apart.
+_SLAB_PLANES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,15 +81,13 @@ class Restoration:
         """Files do not say how their scanner sampled, so the way that fits best is used."""
         assert aligned.measurement
         placed = aligned.measurement.volume
-        is_tissue = placed.voxels >= placed.voxels.mean()
-        residual = min(
-            (self._residual(placed, *profiles) for profiles in _PROFILES),
-            key=lambda voxels: float(voxels[is_tissue].std()),
-        )
-        return self._map(scan, aligned.gain_field * residual, "removed")
+        sample = _brightest_slab(placed)
+        is_tissue = sample.voxels >= sample.voxels.mean()
+        ways = dict.fromkeys(tuple(axis_profiles(placed.spacing_mm, *way)) for way in _PROFILES)
+        best = min(ways, key=lambda way: float(self._residual(sample, way)[is_tissue].std()))
+        return self._map(scan, aligned.gain_field * self._residual(placed, best), "removed")
 
-    def _residual(self, placed: Volume, in_plane: Profile, across: Profile) -> Array:
-        profiles = axis_profiles(placed.spacing_mm, in_plane, across)
+    def _residual(self, placed: Volume, profiles: Sequence[Profile]) -> Array:
         operator = Operator(self.restored.grid, placed.grid, profiles)
         return np.asarray(
             (placed.voxels - operator.forward(self.restored.voxels)) * operator.inside
@@ -95,6 +95,15 @@ class Restoration:
 
     def _map(self, under: Volume, voxels: Array, name: str) -> Volume:
         return labelled(under.with_voxels(voxels), f"{self.findings.processing} {name}")
+
+
+def _brightest_slab(scan: Volume) -> Volume:
+    """Cut across the axis that the operator samples first, which makes its other passes cheap."""
+    axis = int(np.argmin(scan.spacing_mm.round(3)))
+    planes = np.moveaxis(scan.voxels, axis, 0).sum(axis=(1, 2))
+    start = int(np.argmax(np.convolve(planes, np.ones(min(_SLAB_PLANES, len(planes))), "valid")))
+    slab = slice(start, start + _SLAB_PLANES)
+    return scan.cropped([slab if each == axis else slice(None) for each in range(3)])
 
 
 def labelled(volume: Volume, processing: str) -> Volume:

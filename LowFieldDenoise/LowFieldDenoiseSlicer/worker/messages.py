@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 
@@ -29,8 +29,8 @@ class Image:
     def of(cls, volume: Volume) -> Image:
         return cls(volume.voxels, volume.ijk_to_ras)
 
-    def to_volume(self, **metadata: object) -> Volume:
-        voxels = mended(np.ascontiguousarray(self.voxels, dtype=np.float32))
+    def to_volume(self, order: Literal["C", "K"] = "C", **metadata: object) -> Volume:
+        voxels = mended(np.asarray(self.voxels, np.float32, order))
         return Volume(voxels, self.ijk_to_ras, {"name": self.name, **metadata})
 
 

@@ -88,8 +88,9 @@ def _denoise(request: messages.Denoise, context: Context) -> messages.Denoised:
 
 @answer.register
 def _compare(request: messages.Compare, context: Context) -> messages.Compared:
-    reference = request.reference.to_volume()
-    volumes = [image.to_volume() for image in (request.before, *request.after) if image]
+    # Scoring takes voxels in any order, so they stay in VTK's, there and back.
+    images = filter(None, [request.reference, request.before, *request.after])
+    reference, *volumes = (image.to_volume(order="K") for image in images)
     mismatch = None if request.align else find_mismatch(volumes[0], reference)
     align = request.align or bool(mismatch)
     context.report(0.1, "Aligning and scoring" if align else "Scoring")
