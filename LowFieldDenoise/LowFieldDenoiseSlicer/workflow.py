@@ -41,6 +41,7 @@ class Workflow(Selection):
         self._message: tuple[Status, VolumeNode | None] | None = None
         self._failures: dict[VolumeNode, str] = {}
         self._known = nodes.volumes(scene)
+        self._stranger: VolumeNode | None = None
         self._views_are_stale = True
         self._observers = Observers()
         for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
@@ -68,6 +69,10 @@ class Workflow(Selection):
     @property
     def status(self) -> Status:
         """The last message, unless it was about another scan; or else what the results say."""
+        # Slicer handles events while loading, when a scan of this visit may not have its file yet.
+        if self._stranger and self._stranger in self.visit.unrelated:
+            hint = _("{scan} is not of this visit. Choose it as Scan or Reference.")
+            return Status(hint.format(scan=self._stranger.GetName()))
         if self._message and self._message[1] in (None, self.parameters.scan):
             return self._message[0]
         return summaries.of_results(self.results)
@@ -99,15 +104,14 @@ class Workflow(Selection):
         ]
         self._known = [node for node in volumes if node.GetImageData()]
         if arrivals and arrivals[-1].GetImageData() and not self.busy:
-            hint = _("A scan was loaded that is not of this visit. Choose it as Scan or Reference.")
-            self._report(hint)
+            self._stranger = arrivals[-1]
         if self._views_are_stale or self.views.lost_a_volume:
             self._refresh_views()
         self.views.settle()
 
     def select_scan(self, scan: VolumeNode | None) -> None:
         if scan is not self.parameters.scan:
-            self._message = None
+            self._message = self._stranger = None
             self._select(scan)
 
     def select_reference(self, reference: VolumeNode | None) -> None:
@@ -308,7 +312,7 @@ class Workflow(Selection):
         self.activity.run(*steps)
 
     def _report(self, text: str, tone: Tone = Tone.PLAIN) -> None:
-        self._message = Status(text, tone), self.parameters.scan
+        self._message, self._stranger = (Status(text, tone), self.parameters.scan), None
         self._changed()
 
     def _fail(self, reason: str) -> None:
@@ -330,4 +334,5 @@ class Workflow(Selection):
 
     def _on_closing(self) -> None:
         self.views.restore_layout()
-        self._message, self._failures = None, {}
+        self._message = self._stranger = None
+        self._known, self._failures = [], {}

@@ -52,6 +52,19 @@ def test_one_click_restores_a_visit_and_shows_every_contrast(flow, scene, visit,
     assert len(nodes.volumes(scene)) == volumes and not fused.GetScene()
 
 
+def test_a_scan_is_not_called_a_stranger_for_getting_its_file_late(
+    flow, add_scan, visit, planes, tmp_path
+):
+    file = tmp_path / "ann" / "FLAIR.nii"
+    lfd.write(planes[0], file)
+    flair = add_scan(planes[0], "FLAIR")
+    flow.sync()
+    assert flow.status.text.startswith("FLAIR is not of this visit")
+    flair.AddDefaultStorageNode(str(file))
+    flow.sync()
+    assert [flair] in flow.visit.to_denoise and not flow.status.text
+
+
 def test_scans_can_be_unticked_and_others_joined(flow, visit):
     axial, coronal, t1, stranger = visit
     flow.set_ticked(coronal, False)
