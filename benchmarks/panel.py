@@ -1,4 +1,4 @@
-"""The panel's speed and responsiveness, on the scans that interfaces.py times.
+"""The panel's speed and responsiveness, on the scans that interfaces.py times and on a session.
 
 Slicer --testing --additional-module-path $PWD/LowFieldDenoise \
     --python-script $PWD/benchmarks/panel.py -- HIGH_FIELD_HEAD
@@ -28,6 +28,7 @@ from desktop_driver import run  # noqa: E402
 from timing import best_seconds, sized_scans  # noqa: E402
 
 import LowFieldDenoiseLib as lfd  # noqa: E402
+from LowFieldDenoiseLib.simulation.session import simulate_session  # noqa: E402
 
 
 def click(driver: Any, button: Any) -> tuple[float, float, float, float]:
@@ -56,10 +57,10 @@ def click(driver: Any, button: Any) -> tuple[float, float, float, float]:
     return pictures[0] - turns[0], turns[-1] - turns[0], working, drawing
 
 
-def time_scans(driver: Any, high: lfd.Volume, low: lfd.Volume) -> dict[str, str]:
+def time_scans(driver: Any, high: lfd.Volume, *low: lfd.Volume) -> dict[str, str]:
     slicer.mrmlScene.Clear()
-    clean, scan = (
-        slicer.util.addVolumeFromArray(volume.voxels.T, volume.ijk_to_ras) for volume in (high, low)
+    clean, scan, *others = (
+        slicer.util.addVolumeFromArray(each.voxels.T, each.ijk_to_ras) for each in (high, *low)
     )
     ui, flow = driver.ui, driver.flow
     driver.pause(0.5)
@@ -68,10 +69,12 @@ def time_scans(driver: Any, high: lfd.Volume, low: lfd.Volume) -> dict[str, str]
     simulating = click(driver, ui.simulateButton)[1]
     flow.select_scan(scan)
     flow.select_reference(clean)
+    for other in others:
+        flow.set_ticked(other, True)
     driver.pause(0.2)
     picture, end, working, drawing = click(driver, ui.denoiseButton)
     scoring = click(driver, ui.scoreButton)[1]
-    in_console = best_seconds(lambda: driver.logic.denoise(scan), repeats=1)
+    in_console = best_seconds(lambda: driver.logic.denoise(scan, others=others), repeats=1)
     return {
         "**Simulate**, s": f"{simulating:.1f}",
         "**Denoise** to the picture, s": f"{picture:.1f}",
@@ -86,8 +89,10 @@ def time_scans(driver: Any, high: lfd.Volume, low: lfd.Volume) -> dict[str, str]
 def measure(driver: Any) -> None:
     scans = sized_scans(Path(sys.argv[-1]))
     # The first clicks start the background process and create the views.
-    sizes = {"First clicks, head": scans["Head"], **scans}
-    columns = {size: time_scans(driver, *pair) for size, pair in sizes.items()}
+    head = scans["Head"][0]
+    session = head, *simulate_session(head).scans
+    sizes = {"First clicks, head": scans["Head"], **scans, "Three planes": session}
+    columns = {size: time_scans(driver, *each) for size, each in sizes.items()}
     rows = ([name, *(each[name] for each in columns.values())] for name in columns["Head"])
     print_table("In Slicer", ["", *columns], rows)
     driver.ui.denoiseButton.click()
