@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import subprocess
 from pathlib import Path
 
@@ -61,18 +62,22 @@ def _ensure(*requirements: Path) -> None:
     application.operations().runner.stop()
     try:
         _install(installation)
-    except subprocess.CalledProcessError as error:
-        problem = _("pip could not install {names}. View > Error Log has its reason.")
+    # The PyTorch extension also imports what it installs, which on Windows may lack a DLL.
+    except (subprocess.CalledProcessError, ImportError, OSError) as error:
+        logging.exception("LowFieldDenoise could not install %s.", names)
+        problem = _("{names} could not be installed. View > Error Log has the reason.")
         raise LowFieldError(problem.format(names=names)) from error
 
 
 def _install(installation: dependencies.Installation) -> None:
     pinned = dependencies.installed_packages_pinned
-    with contextlib.nullcontext() if installation.is_private else pinned():
-        if installation.pytorch:
-            from PyTorchUtils import PyTorchUtilsLogic
+    if installation.pytorch:
+        from PyTorchUtils import PyTorchUtilsLogic
 
+        with pinned():
             versions = str(installation.pytorch.specifier)
             PyTorchUtilsLogic().installTorch(torchVersionRequirement=versions)
-        if installation.pip_arguments:
+    if installation.pip_arguments:
+        # Pinned afresh, or MONAI could swap the build that suits the GPU for one that does not.
+        with contextlib.nullcontext() if installation.is_private else pinned():
             slicer.util.pip_install(list(installation.pip_arguments))
