@@ -121,9 +121,10 @@ def test_a_result_is_not_silently_denoised_twice(operations, add_scan, load_scan
         assert "a result already" in nodes.tag(twice, "Notes")
 
 
-def test_the_maps_leave_out_the_air(operations, low, small_head):
+def test_the_maps_leave_out_the_air(operations, low, high):
     (result,) = operations.denoise(low).wait()
-    for link in (Link.REMOVED, Link.UNCERTAINTY):
+    operations.compare([result], high).wait()
+    for link in (Link.REMOVED, Link.UNCERTAINTY, Link.DIFFERENCE):
         voxels = volume_of(nodes.linked(result, link)).voxels
         assert not voxels[:2].any() and voxels[-15:].all()
 

@@ -106,8 +106,8 @@ def _compare(request: messages.Compare, context: Context) -> messages.Compared:
     after = comparisons[-len(request.after) :]
     return messages.Compared(
         before=scored(comparisons[0]) if request.before else None,
-        after=[scored(each, maps.scaled(each.difference)) for each in after],
-        between=maps.between([each.image for each in after]) if align else None,
+        after=[scored(each, maps.in_head(each.difference, reference)) for each in after],
+        between=maps.between([each.image for each in after], reference) if align else None,
         coverage=float(comparisons[0].coverage),
         notes=notes,
     )
