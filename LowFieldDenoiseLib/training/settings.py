@@ -6,7 +6,7 @@ import json
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -104,9 +104,12 @@ def choose_settings(
             _check(kind, name, value)
         values |= chosen
     settings = Settings(kind=kind, **{**values, "blocks": tuple(values["blocks"])})
-    if start and settings.architecture != start.architecture:
+    if start and settings.architecture not in (
+        start.architecture,
+        replace(start.architecture, is_quantised=True),
+    ):
         raise LowFieldError(
-            f"The model to start from is built as {start.architecture}; that cannot change."
+            f"The model to start from is built as {start.architecture}; it can only be quantised."
         )
     return settings
 

@@ -34,7 +34,7 @@ def test_fine_tuning_defaults_to_small_steps_and_the_starting_model_s_lesion_wei
     assert settings.lesion_weight == start.training.recipe["lesion_weight"]
     on_a_preset = choose_settings("cyclegan", None, {"scanner": "thick"}, start)
     assert on_a_preset.lesion_weight > settings.lesion_weight
-    with pytest.raises(lfd.LowFieldError, match="cannot change"):
+    with pytest.raises(lfd.LowFieldError, match="only be quantised"):
         choose_settings("cyclegan", None, {"channels": 8}, start)
 
 

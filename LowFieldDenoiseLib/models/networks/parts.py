@@ -14,14 +14,14 @@ from ..inputs import COVERAGE_CHANNELS, TEXTURE_BANDS
 INPUT_GAIN = 4
 INPUT_OFFSET = 0.7
 EMBEDDING_SIZE = 32
+LEAK = 0.1
 
 _HINT_FEATURES = 64
-_LEAK = 0.1
 
 
 def activate(features: Tensor) -> Tensor:
     """Leaky, since plain ReLU loses whole blocks to dead units at useful learning rates."""
-    return functional.leaky_relu(features, _LEAK)
+    return functional.leaky_relu(features, LEAK)
 
 
 def same_size_convolution(inputs: int, outputs: int, kernel: tuple[int, int, int]) -> nn.Conv3d:

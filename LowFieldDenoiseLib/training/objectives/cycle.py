@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ class CycleObjective(Objective):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.degrader = Generator(settings.architecture)
+        self.degrader = Generator(replace(settings.architecture, is_quantised=False))
         self.degrader.error.requires_grad_(False)
         self.high_discriminator, self.low_discriminator = (
             PatchDiscriminator(

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from ..settings import ADJUSTABLE, DURATIONS, Settings
 from ..sources import Sources
 from ..validation.faults import Start
 from . import CHECKPOINT_FILE
+from .calibration import copy_into_quantised
 from .checkpoint import FORMAT_VERSION, Checkpoint, RunState, load_checkpoint
 from .migration import as_it_was_built, renamed
 from .outcome import export_outcome
@@ -35,6 +37,7 @@ from .process_group import ProcessGroup, join_process_group
 from .trainer import Trainer
 
 _WORK_FOLDER = ".work"
+_CALIBRATION_BATCHES = 24
 
 
 def run_training(
@@ -62,6 +65,8 @@ def run_training(
             trainer = _trainer(settings, data, start, RunState(identity), group, folder)
             if checkpoint:
                 trainer.resume(checkpoint)
+            elif start:
+                _start_from(start, trainer)
             trainer.run(progress or (lambda _: None))
             if group.is_leader:
                 # First, so that no kill can leave a model beside somebody's scans.
@@ -133,7 +138,7 @@ def _trainer(
     group: ProcessGroup,
     folder: Path,
 ) -> Trainer:
-    objective = build_objective(settings, start).to(group.device)
+    objective = build_objective(settings).to(group.device)
     batch_voxels = settings.batch_size * group.size * settings.patch_mm**3
     epoch_steps = math.ceil((settings.epochs or 0) * data.voxels_per_epoch / batch_voxels)
     to_beat = None
@@ -163,19 +168,26 @@ def _trainer(
     )
 
 
-def build_objective(settings: Settings, start: Model | None = None) -> Objective:
+def build_objective(settings: Settings) -> Objective:
     torch.manual_seed(settings.seed)
     if settings.kind == "cyclegan":
         # MONAI takes seconds to import, and only the Cycle-GAN needs it.
         from ..objectives.cycle import CycleObjective
 
-        objective: Objective = CycleObjective(settings)
-    else:
-        objective = PairedObjective(settings)
-    if start and start.description.architecture == settings.architecture:
-        objective.restorer.load_state_dict(load_network(start).state_dict())
-        objective.load_state_dict(renamed(load_companions(start)), strict=False)
-    return objective
+        return CycleObjective(settings)
+    return PairedObjective(settings)
+
+
+def _start_from(start: Model, trainer: Trainer) -> None:
+    objective, device = trainer.objective, trainer.group.device
+    network = load_network(start).to(device)
+    objective.load_state_dict(renamed(load_companions(start)), strict=False)
+    if start.description.architecture == objective.settings.architecture:
+        objective.restorer.load_state_dict(network.state_dict())
+        return
+    with closing(trainer.examples.batches(0, device)) as batches:
+        inputs = (batch.given for batch in islice(batches, _CALIBRATION_BATCHES))
+        copy_into_quantised(network, objective.restorer, inputs)
 
 
 def _remove_anatomy(folder: Path) -> None:
