@@ -243,6 +243,7 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/training/preparing.py
   LowFieldDenoiseLib/training/progress.py
   LowFieldDenoiseLib/training/run/__init__.py
+  LowFieldDenoiseLib/training/run/calibration.py
   LowFieldDenoiseLib/training/run/checkpoint.py
   LowFieldDenoiseLib/training/run/folder.py
   LowFieldDenoiseLib/training/run/migration.py

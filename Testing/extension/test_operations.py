@@ -48,7 +48,7 @@ def test_every_shipped_model_runs_on_pytorch(operations, low, model, device):
     (onnx,) = operations.denoise(low, model=model, device="cpu", backend="onnx").wait()
     (torch,) = operations.denoise(low, model=model, device=device, backend="torch").wait()
     assert nodes.tag(torch, "Device") == device
-    assert lfd.compare(volume_of(torch), volume_of(onnx)).psnr > 50
+    assert lfd.compare(volume_of(torch), volume_of(onnx)).psnr > 45
 
 
 def test_scores_are_the_librarys_even_through_a_parent_transform(

@@ -30,20 +30,21 @@ def without_stages(model):
 
 @pytest.mark.parametrize("name", shipped_models())
 @pytest.mark.parametrize(
-    ("device", "tolerance"),
+    "device",
     [
-        ("cpu", 1e-5),
+        "cpu",
         pytest.param(
             "cuda",
-            1e-2,
             marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device"),
         ),
     ],
 )
-def test_pytorch_agrees_with_onnx_runtime(name, device, tolerance):
+def test_pytorch_agrees_with_onnx_runtime_far_within_the_expected_error(name, device):
     model, given = load_model(name), random_input((30, 21, 27))
     pytorch = Runner(model, device, backend="torch")
-    assert relative_error(pytorch.run(given), Runner(model, "cpu").run(given)) < tolerance
+    (exact, expected_error), rounded = pytorch.run(given), Runner(model, "cpu").run(given)
+    for known, output in zip((exact, expected_error), rounded, strict=True):
+        assert (output - known).std() < 0.15 * expected_error.mean()
     assert pytorch.device == device
 
 

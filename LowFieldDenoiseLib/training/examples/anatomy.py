@@ -67,7 +67,7 @@ def random_anatomy(
     if rng.random() < 0.3:
         # A coil's shading is no fault to correct, so it belongs to the truth. The strongest is a
         # surface coil's, whose far side sinks into the noise.
-        unevenness = rng.uniform(0, 0.3) if rng.random() < 0.85 else rng.uniform(0.6, 1.5)
+        unevenness = rng.uniform(0, 0.3) if rng.random() < 0.7 else rng.uniform(0.6, 1.5)
         shading = uneven_gain(Grid(shape, np.eye(4)), unevenness, rng)
         voxels *= shading / shading.mean()
     return Anatomy(voxels, head, lesions)
