@@ -24,7 +24,8 @@ def test_the_paper_s_recipe_is_full_size():
 @pytest.mark.parametrize("name", shipped_models())
 def test_a_shipped_model_was_made_by_the_recipe_in_the_repository(name):
     settings = choose_settings(name, Path(__file__).parents[2] / "recipes" / f"{name}.toml", {})
-    assert settings.as_json() == load_model(shipped(name)).description.training.recipe
+    stored = {"spot_weight": 0} | load_model(shipped(name)).description.training.recipe
+    assert settings == choose_settings(stored.pop("kind"), None, stored)
 
 
 def test_fine_tuning_defaults_to_small_steps_and_the_starting_model_s_lesion_weight():

@@ -54,7 +54,7 @@ def choose_device(
         return chosen, None
     if device == "auto":
         return "cpu", f"Using the CPU instead of {chosen}: {obstacle}."
-    raise LowFieldError(f"Cannot run on {device}: {obstacle}. Use --device cpu.")
+    raise LowFieldError(f"Cannot run on {device}: {obstacle}. Choose the CPU as the device.")
 
 
 def _likely_device() -> str:

@@ -91,7 +91,7 @@ class Runner:
                 backend, most_voxels = self._cpu_backend, budget_voxels
                 self._note(f"Memory ran out on {self.device}, so the CPU is used instead.")
             else:
-                advice = "" if self.device == "cpu" else ", or use --device cpu"
+                advice = "" if self.device == "cpu" else ", or choose the CPU as the device"
                 raise LowFieldError(
                     f"Memory ran out on {self.device}. Close other programs{advice}."
                 )
