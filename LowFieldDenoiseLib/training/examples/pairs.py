@@ -29,7 +29,7 @@ _BLOCK_MARGIN = 36
 _VOXELS_PER_PROBE = 20**3
 _PLACES_PER_PROBE = 64
 # A lesion counts by half when its summed squared contrast is this many times the noise variance.
-_HALF_VISIBLE = 450
+_HALF_VISIBLE = 750
 # But never when it is weaker than this many grains of noise, or the network would keep those too.
 _LEAST_GRAINS = 15
 
