@@ -174,7 +174,7 @@ def test_aligned_pairs_in_other_units_train_a_dae_that_keeps_its_input_s(cohort,
 def test_a_cycle_gan_learns_with_no_pairs_and_adapts_to_real_scans(
     cohort, tmp_path, few_candidates
 ):
-    model = lfd.train("cyclegan", high_field=cohort, out=tmp_path / "m", steps=40, **TINY_CYCLEGAN)
+    model = lfd.train("cyclegan", high_field=cohort, out=tmp_path / "m", steps=50, **TINY_CYCLEGAN)
     assert gain_db(model) > 0.5
     site = write_cohort(tmp_path / "site", 2, lambda v: lfd.simulate(v, snr=5), first_seed=10)
     sides = {"high_field": cohort, "low_field": site}
