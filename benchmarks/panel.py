@@ -91,7 +91,7 @@ def measure(driver: Any) -> None:
     # The first clicks start the background process and create the views.
     head = scans["Head"][0]
     session = head, *simulate_session(head).scans
-    sizes = {"First clicks, head": scans["Head"], **scans, "Three planes": session}
+    sizes = {"First clicks, head": scans["Head"], "Three planes": session, **scans}
     columns = {size: time_scans(driver, *each) for size, each in sizes.items()}
     rows = ([name, *(each[name] for each in columns.values())] for name in columns["Head"])
     print_table("In Slicer", ["", *columns], rows)
