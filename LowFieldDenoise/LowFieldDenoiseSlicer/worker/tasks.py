@@ -118,8 +118,11 @@ def _export_dicom(request: messages.ExportDicom, context: Context) -> messages.E
     in_frame = []
     for index, series in enumerate(request.series):
         context.report(index / len(request.series), "Writing DICOM")
-        sources = {"dicom_files": series.source_files, "other_dicom_files": series.other_files}
-        volume = series.image.to_volume(processing=series.processing, **sources)
+        volume = series.image.to_volume(
+            processing=series.processing,
+            dicom_files=series.source_files,
+            other_dicom_files=series.other_files,
+        )
         lfd.write(volume, f"{series.folder}/")
         in_frame.append(io.keeps_frame_of_reference(volume))
     return messages.Exported([series.folder for series in request.series], all(in_frame))
