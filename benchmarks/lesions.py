@@ -63,7 +63,7 @@ def kept(truth: lfd.Volume, condition: str, method: str) -> list[float]:
         denoiser = lfd.Denoiser(method)
 
         def restore(scan: Array) -> Array:
-            return denoiser.restore(lfd.Volume(scan, stored.ijk_to_ras)).result.voxels
+            return denoiser.restore(lfd.Volume(scan, stored.ijk_to_ras), like=truth).result.voxels
 
     centres = [corner + site for site in sites]
     return shares_kept(restore, truth.voxels, head, acquisition, list(KINDS.values()), centres)
