@@ -19,7 +19,7 @@ from LowFieldDenoiseLib.models.backends.protocol import no_progress
 from LowFieldDenoiseLib.models.backends.runner import DEFAULT_MEMORY_MB, Runner
 from LowFieldDenoiseLib.models.backends.tiling import plan_tiles, run_in_tiles
 from LowFieldDenoiseLib.models.description import checksum, load_model, shipped_models
-from LowFieldDenoiseLib.models.example import random_input, relative_error
+from LowFieldDenoiseLib.models.example import random_input
 from LowFieldDenoiseLib.models.inputs import no_coverage
 
 
