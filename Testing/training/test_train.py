@@ -45,7 +45,7 @@ def curves(folder):
 @pytest.fixture(scope="module")
 def tiny_dae(cohort, tmp_path_factory):
     out = tmp_path_factory.mktemp("models") / "tiny"
-    return lfd.train("dae", high_field=cohort, out=out, steps=100, learning_rate=0.01, **TINY_DAE)
+    return lfd.train("dae", high_field=cohort, out=out, steps=140, learning_rate=0.01, **TINY_DAE)
 
 
 def test_a_tiny_dae_learns_is_exported_and_denoises(tiny_dae, cohort):
