@@ -30,4 +30,4 @@ def test_about_the_air_s_noise_is_removed_from_a_55_mt_slab(corpus, denoiser, pa
     assert restoration.notes == ()
     # The T1 scans have streaks in the head that their air lacks, up to 1.75 times its noise in all.
     most = 1.75 if contrast == "T1w" else 1.3
-    assert 0.7 <= round(removed_over_air_noise(restoration.removed, slab), 2) < most
+    assert 0.7 < removed_over_air_noise(restoration.removed, slab) < most
