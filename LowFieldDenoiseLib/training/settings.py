@@ -71,7 +71,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 # Steps as large as a new network needs would undo a trained one faster than it could recover.
 _FINE_TUNING = {"learning_rate": 0.0004, "weight_decay": 0.06}
 # With less, the quickest way to gain on one scanner is to smooth its faint lesions away.
-_PRESET_LESION_WEIGHT = 0.5
+_PRESET_LESION_WEIGHT = 1.0
 _PAPER_RECIPES: dict[str, dict[str, Any]] = {
     "dae": {"channels": 128, "blocks": (2, 3, 2)},
     "cyclegan": {"channels": 256},
@@ -115,13 +115,16 @@ def choose_settings(
 
 
 def _inherited(start: ModelCard, scanner: str | Preset) -> dict[str, Any]:
-    """With another lesion weight, a run would gain or lose PSNR merely by trading lesions."""
+    """With another lesion weight, a run would gain or lose PSNR merely by trading lesions.
+
+    On a preset, the spot weight would add to the pull towards smoothing them.
+    """
     lesion_weight = start.training.recipe.get("lesion_weight", Settings.lesion_weight)
     return _FINE_TUNING | {
         "channels": start.architecture.channels,
         "blocks": start.architecture.blocks,
         "quantised": start.architecture.is_quantised,
-        "spot_weight": start.training.recipe.get("spot_weight", 0),
+        "spot_weight": start.training.recipe.get("spot_weight", 0) if scanner == "any" else 0,
         "lesion_weight": max(lesion_weight, 0 if scanner == "any" else _PRESET_LESION_WEIGHT),
     }
 

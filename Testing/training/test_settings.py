@@ -54,3 +54,12 @@ def test_fine_tuning_defaults_to_small_steps_and_the_starting_model_s_lesion_wei
 def test_a_wrong_setting_is_named(given):
     with pytest.raises(lfd.LowFieldError, match=next(iter(given))):
         choose_settings("dae", None, given)
+
+
+def test_adapting_to_a_preset_weighs_lesions_more_and_spots_not_at_all():
+    start = load_model(shipped("dae")).description
+    general, special = (
+        choose_settings("dae", None, {"scanner": s}, start) for s in ("any", "thick")
+    )
+    assert special.lesion_weight > general.lesion_weight
+    assert special.spot_weight == 0 < general.spot_weight
