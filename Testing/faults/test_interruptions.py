@@ -15,7 +15,6 @@ from files.checks import contents
 from files.makers import save_nifti, save_series
 
 import LowFieldDenoiseLib as lfd
-from LowFieldDenoiseLib.cli import main
 
 pytestmark = needs_posix
 
@@ -39,15 +38,14 @@ def test_ctrl_c_and_a_scheduler_s_stop_leave_no_trace(tmp_path, signal_name):
     assert contents(tmp_path) == before
 
 
-def test_a_cohort_that_was_killed_is_finished_and_tidied_by_a_rerun(tmp_path, capsys):
+def test_a_cohort_that_was_killed_is_finished_and_tidied_by_a_rerun(tmp_path):
     for name in "abc":
         save_nifti(tmp_path / f"in/{name}.nii", head(), HEAD_IJK_TO_RAS)
     arguments = ["denoise", str(tmp_path / "in"), str(tmp_path / "out")]
     run(*arguments, before=signal_before_publishing("SIGKILL", "b.nii"))
     assert [file.name for file in tmp_path.glob("out/*.nii")] == ["a.nii"]
-    assert main(arguments) == 0
-    assert capsys.readouterr().out == "3 scans: 2 written, 1 already there.\n"
+    rerun = run(*arguments)
+    assert (rerun.returncode, rerun.stdout) == (0, "3 scans: 2 written, 1 already there.\n")
     assert not [name for name in contents(tmp_path / "out") if name.endswith((".partial", ".lock"))]
-    # The killed job had one thread and this one has more, so their rounding differs.
     first, *others = (lfd.read(tmp_path / f"out/{name}.nii").voxels for name in "abc")
-    np.testing.assert_allclose(others, [first] * 2, atol=0.01)
+    np.testing.assert_array_equal(others, [first] * 2)

@@ -1,7 +1,7 @@
 import nibabel
 import numpy as np
 import pytest
-from faults.harness import HEAD_IJK_TO_RAS, head
+from faults.harness import HEAD_IJK_TO_RAS, head, run
 from files.checks import as_slicer_loads, assert_same_scan, centre_of_mass_ras
 from files.makers import save_multiframe, save_nifti, save_series, save_with_itk
 
@@ -15,6 +15,13 @@ WHITE_MATTER = 900
 def denoised(source, output):
     assert main(["denoise", str(source), str(output)]) == 0
     return lfd.read(output)
+
+
+def assert_only_rounded_otherwise(voxels, expected):
+    """A change in the last bit of its input is enough to round the network's bytes otherwise."""
+    difference = voxels - expected
+    assert abs(difference.mean()) < WHITE_MATTER * 1e-4
+    assert difference.std() < WHITE_MATTER * 5e-3
 
 
 @pytest.fixture(scope="module")
@@ -73,10 +80,13 @@ def test_however_and_wherever_a_scan_is_stored_the_result_is_the_same(tmp_path, 
 def test_the_intensity_scale_only_scales_the_result(tmp_path, expected, scale):
     source = save_nifti(tmp_path / "a.nii", head() * scale, HEAD_IJK_TO_RAS)
     result = denoised(source, tmp_path / "out.nii")
-    # A change in the scan's last bit is enough to round the network's bytes otherwise.
-    difference = result.voxels / scale - expected.voxels
-    assert abs(difference.mean()) < WHITE_MATTER * 1e-4
-    assert difference.std() < WHITE_MATTER * 5e-3
+    assert_only_rounded_otherwise(result.voxels / scale, expected.voxels)
+
+
+def test_a_job_with_one_thread_gives_the_same_result(tmp_path, expected):
+    source = save_nifti(tmp_path / "a.nii", head(), HEAD_IJK_TO_RAS)
+    assert run("denoise", source, tmp_path / "out.nii").returncode == 0
+    assert_only_rounded_otherwise(lfd.read(tmp_path / "out.nii").voxels, expected.voxels)
 
 
 def test_a_few_nans_hardly_change_the_result(tmp_path, expected):
