@@ -219,6 +219,7 @@ set(SHIPPED_FILES
   LowFieldDenoiseLib/simulation/operator.py
   LowFieldDenoiseLib/simulation/presets.py
   LowFieldDenoiseLib/simulation/session.py
+  LowFieldDenoiseLib/threads.py
   LowFieldDenoiseLib/training/__init__.py
   LowFieldDenoiseLib/training/data.py
   LowFieldDenoiseLib/training/examples/__init__.py

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .limits import check_grid
-from .volume import Array, AxisOrder, Grid, Volume
+from .volume import Array, AxisOrder, Grid, Volume, contiguous
 
 # A numpy array, or a PyTorch tensor whose last three axes are space.
 Voxels = TypeVar("Voxels", bound=Any)
@@ -30,7 +30,7 @@ def apply_matrices(voxels: Voxels, matrices: Sequence[Array | None]) -> Voxels:
 
 
 def _multiply_array(matrix: Array, voxels: Any, axis: int) -> Any:
-    voxels = np.ascontiguousarray(voxels, dtype=np.float32)
+    voxels = contiguous(voxels).astype(np.float32, copy=False)
     shape = (*voxels.shape[:axis], len(matrix), *voxels.shape[axis + 1 :])
     old = voxels.reshape(prod(shape[:axis]), -1, prod(shape[axis + 1 :]))
     new = np.empty((len(old), len(matrix), old.shape[2]), np.float32)

@@ -190,6 +190,18 @@ class AxisOrder:
         return Volume(self.of_voxels(volume.voxels), grid.ijk_to_ras, volume.metadata)
 
 
+def contiguous(voxels: Array) -> Array:
+    """In C order. Plane by plane, a transposition stays in the cache and takes a third as long."""
+    fastest = np.argmin(np.abs(voxels.strides))
+    if voxels.ndim != 3 or fastest == 2 or voxels.flags.c_contiguous:
+        return np.ascontiguousarray(voxels)
+    copy = np.empty(voxels.shape, voxels.dtype)
+    targets, planes = (np.moveaxis(each, 1 - fastest, 0) for each in (copy, voxels))
+    for target, plane in zip(targets, planes, strict=True):
+        target[:] = plane
+    return copy
+
+
 def as_real(voxels: Any) -> Array:
     """Single precision, and the magnitude of complex values."""
     return np.asarray(np.abs(voxels) if np.iscomplexobj(voxels) else voxels, dtype=np.float32)

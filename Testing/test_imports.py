@@ -12,7 +12,7 @@ import LowFieldDenoiseLib as lfd
 
 LIBRARY = Path(lfd.__file__).parent
 FLOORS = [
-    ["errors", "volume", "limits", "resampling", "head", "registration"],
+    ["errors", "threads", "volume", "limits", "resampling", "head", "registration"],
     ["io", "simulation", "models"],
     ["inference"],
     ["batch"],

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import LowFieldDenoiseLib as lfd
 from LowFieldDenoiseLib import io
+from LowFieldDenoiseLib.volume import contiguous
 
 
 @given(grids(), triples(st.floats(0.4, 6)))
@@ -44,3 +45,10 @@ def test_a_stray_nan_takes_its_neighbours_mean_and_a_masked_region_becomes_zero(
 def test_what_is_not_a_volume_is_refused(voxels, ijk_to_ras):
     with pytest.raises(lfd.LowFieldError):
         lfd.Volume(voxels, ijk_to_ras)
+
+
+@given(grids(), axis_orders)
+def test_a_contiguous_copy_has_the_same_voxels(grid, order):
+    voxels = order.of_voxels(np.arange(np.prod(grid.shape), dtype=np.int16).reshape(grid.shape))
+    assert contiguous(voxels).flags.c_contiguous
+    np.testing.assert_array_equal(contiguous(voxels), voxels, strict=True)

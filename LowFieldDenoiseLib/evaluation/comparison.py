@@ -15,7 +15,7 @@ from ..head import head_mask
 from ..io.atomic import AnyPath
 from ..registration import rigidly_aligned
 from ..resampling import coverage, resample
-from ..volume import Array, Grid, Volume
+from ..volume import Array, Grid, Volume, contiguous
 from .metrics import memory_order, psnr, ssim
 from .mismatch import find_mismatch
 
@@ -106,7 +106,7 @@ def compare_all(
         )
 
     def score(image: Volume) -> Comparison:
-        voxels = np.ascontiguousarray(resample(image, truth.grid).voxels)
+        voxels = contiguous(resample(image, truth.grid).voxels)
         if align:
             voxels = _intensity_matched(voxels, truth.voxels, scored) * covered
         return Comparison(
@@ -165,4 +165,4 @@ def _masked_region(mask: Volume, grid: Grid) -> Array:
     region = resample(mask.with_voxels(mask.voxels > 0), grid).voxels > 0.5
     if not region.any():
         raise LowFieldError("The mask marks no part of the reference. Give one drawn on it.")
-    return np.ascontiguousarray(region)
+    return contiguous(region)

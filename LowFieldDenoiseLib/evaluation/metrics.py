@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import LowFieldError
 from ..head import bounding_box
 from ..resampling import apply_matrices
+from ..threads import in_threads
 from ..volume import Array, AxisOrder
 
 _WINDOW_SIGMA = 1.5
@@ -47,16 +48,17 @@ def ssim(image: Array, reference: Array, mask: Array, covered: Array | None = No
     """
     scale = np.float32(data_range(reference, mask))
     windows = [_window_matrix(size) for size in mask.shape]
-    total = 0.0
-    for slab in _slabs(mask):
+
+    def summed(slab: tuple[slice, ...]) -> float:
         reach = tuple(
             slice(max(s.start - _WINDOW_RADIUS, 0), s.stop + _WINDOW_RADIUS) for s in slab
         )
         x, y = (np.divide(voxels[reach], scale, order="C") for voxels in (image, reference))
         window = [matrix[s, r] for matrix, s, r in zip(windows, slab, reach, strict=True)]
         weights = None if covered is None or covered[reach].all() else covered[reach]
-        total += _similarity(x, y, window, mask[slab], weights).sum(dtype=np.float64)
-    return float(total / np.count_nonzero(mask))
+        return float(_similarity(x, y, window, mask[slab], weights).sum(dtype=np.float64))
+
+    return sum(in_threads(summed, _slabs(mask))) / int(np.count_nonzero(mask))
 
 
 def _slabs(mask: Array) -> Iterator[tuple[slice, ...]]:

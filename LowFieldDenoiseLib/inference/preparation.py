@@ -13,7 +13,7 @@ from ..limits import check_grid
 from ..models.inputs import NetworkInput, coverage_shape, no_coverage
 from ..resampling import nearest, voxel_centres
 from ..simulation.operator import slice_axis
-from ..volume import Array, AxisOrder, Grid, Volume
+from ..volume import Array, AxisOrder, Grid, Volume, contiguous
 from .least_squares import Measurement, least_squares
 from .noise import Levels, texture
 
@@ -65,7 +65,7 @@ def prepare(
     axes = tuple(sorted(range(3), key=lambda axis: axis == last))
     turn = AxisOrder(axes, (False,) * 3)
     scan, voxel_mm = turn.of_volume(upright), voxel_mm[list(axes)]
-    scan = scan.with_voxels(np.ascontiguousarray(scan.voxels))
+    scan = scan.with_voxels(contiguous(scan.voxels))
     grid, levels = output_grid(scan.grid), first.levels
     outline = turn.of_voxels(to_ras.of_voxels(levels.outline))
     levels = replace(levels, brightness=brightness or levels.brightness, outline=outline)

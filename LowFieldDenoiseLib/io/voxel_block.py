@@ -40,11 +40,13 @@ def read_block(
         if start + byte_count > path.stat().st_size * (_MOST_DEFLATE_SHRINKS if zipped else 1):
             raise ImageError(DAMAGED)
         stream.seek(start)
-        voxels = np.frombuffer(stream.read(byte_count), dtype).reshape(shape, order="F")
+        voxels = np.empty(math.prod(shape), dtype)
+        if stream.readinto(voxels.view(np.uint8)) != byte_count:
+            raise ImageError(DAMAGED)
         # gzip checks its checksum only on reaching the end.
         while zipped and stream.read(_CHUNK_BYTES):
             pass
-    return voxels.astype(np.result_type(dtype, np.float32))
+    return voxels.reshape(shape, order="F").astype(np.result_type(dtype, np.float32), copy=False)
 
 
 @contextmanager

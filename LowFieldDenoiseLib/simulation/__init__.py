@@ -13,7 +13,7 @@ from ..errors import LowFieldError
 from ..head import head_mask
 from ..io import Image, as_volume
 from ..limits import check_grid
-from ..volume import Array, AxisOrder, Volume
+from ..volume import Array, AxisOrder, Volume, contiguous
 from .contrast import at_low_field
 from .presets import PRESETS, Preset
 
@@ -58,7 +58,7 @@ def ground_truth(volume: Volume, *, preset: str | Preset = "paper", seed: int = 
 
 
 def _in_contrast(high: Volume, preset: Preset) -> tuple[Volume, Array]:
-    voxels = np.ascontiguousarray(high.voxels)
+    voxels = contiguous(high.voxels)
     head = head_mask(voxels)
     changed = at_low_field(high, head, preset.contrast) if preset.contrast else voxels
     return high.with_voxels(changed), head

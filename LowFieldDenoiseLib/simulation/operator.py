@@ -81,11 +81,14 @@ class Operator:
 
 @dataclass(frozen=True, eq=False)
 class _Pass:
-    """The sum over `terms` of synthesis(factor x analysis(voxels)), or the analysis alone."""
+    """The sum over `terms` of synthesis(factor x analysis(voxels)), or the analysis alone.
+
+    With no analysis either, the samples are the voxels themselves.
+    """
 
     axis: int
     transfer: Array
-    analysis: Array
+    analysis: Array | None
     terms: tuple[tuple[Array, Array], ...] = ()
 
     @classmethod
@@ -104,7 +107,9 @@ class _Pass:
         analysis = cosine_basis(size, kept)
         waves = waves * _amplitudes(size, kept)
         if sum(abs(shift).max() for shift in shifts.values()) < _NEGLIGIBLE_SHIFT_VOXELS:
-            return cls(axis, transfer, waves.real @ analysis)
+            matrix = waves.real @ analysis
+            is_copy = count == size and np.allclose(matrix, np.eye(size), atol=1e-6)
+            return cls(axis, transfer, None if is_copy else matrix)
         angles = _lying_along(np.arange(kept) * np.pi / size, axis)
         first, second = (
             np.exp(1j * angles * _lying_along(shift, other)).astype(np.complex64)
@@ -120,10 +125,12 @@ class _Pass:
         return parts[0] + parts[1] if parts else series
 
     def adjoint(self, samples: Any) -> Any:
+        if self.analysis is None:
+            return samples
         parts = [self._times(matrix.T, samples) * _like(samples, f) for f, matrix in self.terms]
         return self._times(self.analysis.T, parts[0] + parts[1] if parts else samples)
 
-    def _times(self, matrix: Array, voxels: Any) -> Any:
+    def _times(self, matrix: Array | None, voxels: Any) -> Any:
         return apply_matrices(voxels, [matrix if n == self.axis else None for n in range(3)])
 
 

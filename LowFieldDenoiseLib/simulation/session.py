@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from ..errors import LowFieldError
 from ..registration import centre_of_mass_ras, rigid_movement
 from ..resampling import coverage, resample
+from ..threads import in_threads
 from ..volume import Array, Grid, Volume
 from . import choose_preset, ground_truth, simulate
 from .presets import Preset
@@ -84,8 +84,7 @@ def simulate_session(
         )
         return scan, movement, gain
 
-    with ThreadPoolExecutor(2) as pool:
-        made = [(first, np.eye(4), 1.0), *pool.map(later_scan, range(1, planes))]
+    made = [(first, np.eye(4), 1.0), *in_threads(later_scan, range(1, planes))]
     scans, movements, gains = zip(*made, strict=True)
     return SimulatedSession(scans, names, movements, gains)
 

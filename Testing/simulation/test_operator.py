@@ -39,6 +39,13 @@ def test_a_uniform_image_gives_uniform_samples(operator):
     np.testing.assert_allclose(operator.forward(np.full(operator.source.shape, 3.0)), 3, rtol=1e-4)
 
 
+@given(grids(), axis_orders)
+def test_a_scan_on_the_source_s_own_grid_is_a_copy_of_it(grid, order):
+    image, operator = noise(grid), Operator(grid, order.of_grid(grid))
+    np.testing.assert_allclose(operator.forward(image), order.of_voxels(image), atol=1e-4)
+    np.testing.assert_allclose(operator.adjoint(order.of_voxels(image)), image, atol=1e-4)
+
+
 def test_pytorch_gives_the_same_samples_in_a_batch_and_its_gradient_is_the_adjoint():
     torch = pytest.importorskip("torch")
 

@@ -8,11 +8,9 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
-import numpy as np
-
 from LowFieldDenoiseLib.inference.findings import Findings
 from LowFieldDenoiseLib.io import mended
-from LowFieldDenoiseLib.volume import Array, Volume
+from LowFieldDenoiseLib.volume import Array, Volume, contiguous
 
 Reply = TypeVar("Reply")
 
@@ -30,8 +28,8 @@ class Image:
         return cls(volume.voxels, volume.ijk_to_ras)
 
     def to_volume(self, order: Literal["C", "K"] = "C", **metadata: object) -> Volume:
-        voxels = mended(np.asarray(self.voxels, np.float32, order))
-        return Volume(voxels, self.ijk_to_ras, {"name": self.name, **metadata})
+        voxels = contiguous(self.voxels) if order == "C" else self.voxels
+        return Volume(mended(voxels), self.ijk_to_ras, {"name": self.name, **metadata})
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from LowFieldDenoiseLib.volume import contiguous
+
 from .messages import Event
 
 REQUEST = "request"
@@ -35,7 +37,7 @@ def save(folder: Path, name: str, message: object) -> None:
                 return None
             file = f"{name}-{next(numbers)}.npy"
             # Fortran order is VTK's, so only the worker ever pays for a transposition.
-            np.save(folder / file, np.asfortranarray(value))
+            np.save(folder / file, contiguous(value.T).T)
             return file
 
     with (folder / name).open("wb") as stream:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from ...threads import thread_count
 from ...volume import Array
 from ..description import GRAPH_FILE, STAGES_FILE, WEIGHTS_FILE, Model
 from ..inputs import NetworkInput
@@ -25,8 +26,6 @@ import onnxruntime
 
 onnxruntime.disable_telemetry_events()
 
-# Beyond this the threads queue for Python's lock, and each one widens the wave in memory.
-_MOST_THREADS = 16
 # They would transpose floats in place of bytes, and dequantise along the slow axis.
 _HARMFUL_OPTIMISERS = {"TransposeOptimizer", "TransposeOptimizer_CPUExecutionProvider"}
 
@@ -50,7 +49,7 @@ class Graph:
     """An ONNX graph that takes its weights as inputs. Untuned, it loads quickly."""
 
     def __init__(self, graph: bytes, weights: Mapping[str, Array], *, is_tuned: bool = False):
-        options = _options(_thread_count() if is_tuned else 1)
+        options = _options(thread_count() if is_tuned else 1)
         if not is_tuned:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         self._session, self._weights = _session(graph, options), weights
@@ -87,7 +86,7 @@ class PlanewiseBackend:
     def __init__(
         self, staged: StagedNetwork, weights: Mapping[str, Array], reach: int | None, alignment: int
     ) -> None:
-        self._thread_count = min(_thread_count(), _MOST_THREADS)
+        self._thread_count = thread_count()
         self.planes_held = math.inf if reach is None else reach + 8 * self._thread_count
         self._side_graph = Graph(staged.side_graph, weights)
         self._stages = staged.stages
@@ -138,10 +137,10 @@ def _run_stage(
     return list(session.run(list(stage.outputs), feed | constants))
 
 
-def _options(thread_count: int = 1) -> Any:
+def _options(threads: int = 1) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    options.intra_op_num_threads = thread_count
+    options.intra_op_num_threads = threads
     # Planned layouts and arenas belong to one session, and would hold memory that the next needs.
     options.enable_mem_pattern = False
     options.enable_cpu_mem_arena = False
@@ -162,10 +161,3 @@ def _as_memory_error() -> Iterator[None]:
         if "alloc" in str(error).lower():
             raise MemoryError from error
         raise
-
-
-def _thread_count() -> int:
-    """The cores that this job was given, which may be few of the machine's."""
-    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(asked):
-        return int(asked)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
