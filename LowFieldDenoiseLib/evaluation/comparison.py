@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -15,7 +16,7 @@ from ..head import head_mask
 from ..io.atomic import AnyPath
 from ..registration import rigidly_aligned
 from ..resampling import coverage, resample
-from ..volume import Array, Grid, Volume, contiguous
+from ..volume import Array, Volume, contiguous
 from .metrics import memory_order, psnr, ssim
 from .mismatch import find_mismatch
 
@@ -81,19 +82,16 @@ def compare_all(
     """
     if not images:
         raise LowFieldError("There is no image to compare with the reference.")
-    volumes, reference = [io.as_volume(image) for image in images], io.as_volume(reference)
-    if not all(np.isfinite(each.voxels).all() for each in (*volumes, reference)):
-        raise LowFieldError(
-            "An image holds NaN or infinite values, which have no score. Fill them."
-        )
-    if align:
-        volumes = _aligned_together(volumes, reference)
+    reference = _finite(reference)
     order = memory_order(reference.voxels)
     back = order.inverse()
     truth = order.of_volume(reference)
-    region = (
-        head_mask(truth.voxels) if mask is None else _masked_region(io.as_volume(mask), truth.grid)
-    )
+    with ThreadPoolExecutor(1) as pool:
+        finding_region = pool.submit(_region, truth, None if mask is None else io.as_volume(mask))
+        volumes = [_finite(image) for image in images]
+        if align:
+            volumes = _aligned_together(volumes, reference)
+    region = finding_region.result()
     covered = np.ones_like(region)
     for image in volumes:
         if not image.grid.matches(reference.grid):
@@ -148,6 +146,15 @@ def distinct(names: Sequence[str]) -> list[str]:
     return [f"{name} ({n + 1})" if name in names[:n] else name for n, name in enumerate(names)]
 
 
+def _finite(image: io.Image) -> Volume:
+    volume = io.as_volume(image)
+    if not np.isfinite(volume.voxels).all():
+        raise LowFieldError(
+            "An image holds NaN or infinite values, which have no score. Fill them."
+        )
+    return volume
+
+
 def _aligned_together(images: Sequence[Volume], reference: Volume) -> list[Volume]:
     first = images[0]
     movement = rigidly_aligned(first, reference).ijk_to_ras @ np.linalg.inv(first.ijk_to_ras)
@@ -161,8 +168,10 @@ def _intensity_matched(image: Array, reference: Array, scored: Array) -> Array:
     return np.asarray((image - values.mean()) * (spread and wanted.std() / spread) + wanted.mean())
 
 
-def _masked_region(mask: Volume, grid: Grid) -> Array:
-    region = resample(mask.with_voxels(mask.voxels > 0), grid).voxels > 0.5
+def _region(reference: Volume, mask: Volume | None) -> Array:
+    if mask is None:
+        return head_mask(reference.voxels)
+    region = resample(mask.with_voxels(mask.voxels > 0), reference.grid).voxels > 0.5
     if not region.any():
         raise LowFieldError("The mask marks no part of the reference. Give one drawn on it.")
     return contiguous(region)

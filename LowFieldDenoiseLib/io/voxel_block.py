@@ -41,7 +41,9 @@ def read_block(
             raise ImageError(DAMAGED)
         stream.seek(start)
         voxels = np.empty(math.prod(shape), dtype)
-        if stream.readinto(voxels.view(np.uint8)) != byte_count:
+        # Asked for all at once, gzip would build the whole block in a second place.
+        chunks = np.array_split(voxels.view(np.uint8), 1 + byte_count // _CHUNK_BYTES)
+        if sum(map(stream.readinto, chunks)) != byte_count:
             raise ImageError(DAMAGED)
         # gzip checks its checksum only on reaching the end.
         while zipped and stream.read(_CHUNK_BYTES):
