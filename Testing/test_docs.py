@@ -76,7 +76,7 @@ def test_the_examples_run(page, users_files):
 
 def test_the_papers_study_runs_with_one_command(users_files, monkeypatch, capsys):
     pytest.importorskip("monai")
-    Path("small.toml").write_text("channels = 64\npatch_mm = 24\nbatch_size = 1")
+    Path("small.toml").write_text("channels = 16\npatch_mm = 24\nbatch_size = 1")
     arguments = ["3T", "CORPUS/validation", "out", "--minutes", "0.001", "--recipe", "small.toml"]
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     monkeypatch.setattr(sys, "argv", ["study.py", *arguments])

@@ -35,6 +35,7 @@ def add_arguments(command: ArgumentParser) -> None:
     length("--steps", type=int, metavar="N")
     add("--channels", type=int, metavar="N", help="the network's width")
     add("--blocks", type=int, nargs="+", metavar="N", help="residual blocks in each stage")
+    add("--bottleneck-mm", type=int, metavar="N", help="the Cycle-GAN's coarsest grid: 2 or 4")
     switch = argparse.BooleanOptionalAction
     add("--quantised", action=switch, help="train for 8-bit arithmetic, which is quicker on a CPU")
     add("--patch-mm", type=int, metavar="N")

@@ -18,6 +18,7 @@ class Architecture:
     channels: int
     blocks: tuple[int, ...]
     is_quantised: bool = False
+    bottleneck_mm: int = 4
 
 
 @dataclass(frozen=True)

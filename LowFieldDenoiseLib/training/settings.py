@@ -31,6 +31,7 @@ class Settings:
     channels: int
     blocks: tuple[int, ...]
     quantised: bool = False
+    bottleneck_mm: int = 4
     patch_mm: int = 48
     batch_size: int = 3
     learning_rate: float = 0.004
@@ -51,7 +52,7 @@ class Settings:
     @property
     def architecture(self) -> Architecture:
         network: Literal["unet", "resnet"] = "unet" if self.kind == "dae" else "resnet"
-        return Architecture(network, self.channels, self.blocks, self.quantised)
+        return Architecture(network, self.channels, self.blocks, self.quantised, self.bottleneck_mm)
 
     @property
     def preset(self) -> Preset | None:
@@ -66,7 +67,13 @@ class Settings:
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "dae": {"channels": 40, "blocks": (1, 3, 2), "epochs": 5},
-    "cyclegan": {"channels": 72, "blocks": (9,), "epochs": 2, "lesion_weight": 0.45},
+    "cyclegan": {
+        "channels": 24,
+        "blocks": (9,),
+        "bottleneck_mm": 2,
+        "epochs": 2,
+        "lesion_weight": 0.35,
+    },
 }
 # Steps as large as a new network needs would undo a trained one faster than it could recover.
 _FINE_TUNING = {"learning_rate": 0.0004, "weight_decay": 0.06}
@@ -74,7 +81,7 @@ _FINE_TUNING = {"learning_rate": 0.0004, "weight_decay": 0.06}
 _PRESET_LESION_WEIGHT = 1.0
 _PAPER_RECIPES: dict[str, dict[str, Any]] = {
     "dae": {"channels": 128, "blocks": (2, 3, 2)},
-    "cyclegan": {"channels": 256},
+    "cyclegan": {"channels": 256, "bottleneck_mm": 4},
 }
 _PAPER_SCHEDULE = {"epochs": 500, "scanner": "paper", "patch_mm": 64, "learning_rate": 0.001}
 _TYPES: dict[str, Any] = {"int": int, "float": int | float, "str": str, "bool": bool}
@@ -124,6 +131,7 @@ def _inherited(start: ModelCard, scanner: str | Preset) -> dict[str, Any]:
         "channels": start.architecture.channels,
         "blocks": start.architecture.blocks,
         "quantised": start.architecture.is_quantised,
+        "bottleneck_mm": start.architecture.bottleneck_mm,
         "spot_weight": start.training.recipe.get("spot_weight", 0) if scanner == "any" else 0,
         "lesion_weight": max(lesion_weight, 0 if scanner == "any" else _PRESET_LESION_WEIGHT),
     }
@@ -152,6 +160,9 @@ def _check(kind: str, name: str, value: Any) -> None:
     elif name == "scanner":
         wanted = f"one of any, {', '.join(PRESETS)}, or in Python a Preset"
         is_valid = isinstance(value, Preset) or value in ("any", *PRESETS)
+    elif name == "bottleneck_mm":
+        wanted = "4, or for a Cycle-GAN 2"
+        is_valid = isinstance(value, int) and value in ((4,) if kind == "dae" else (2, 4))
     elif name == "patch_mm":
         wanted = f"a multiple of {ALIGNMENT}, at least 16"
         is_valid = isinstance(value, int) and value >= 16 and value % ALIGNMENT == 0

@@ -7,11 +7,11 @@ from benchmarks.measures import departure_and_sharpening, removed_over_air_noise
 from LowFieldDenoiseLib.resampling import average_resize
 
 
-@pytest.mark.parametrize(("model", "least_sharpening"), [("dae", 1.08), ("cyclegan", 0.85)])
+@pytest.mark.parametrize("model", ["dae", "cyclegan"])
 @pytest.mark.parametrize("contrast", ["T1w", "T2w"])
 @pytest.mark.parametrize("is_resampled", [False, True])
 def test_a_swoop_scan_is_the_same_brain_and_sharper_across_slices(
-    corpus, model, least_sharpening, contrast, is_resampled
+    corpus, model, contrast, is_resampled
 ):
     scan = lfd.read(corpus / "swoop" / f"ms017_64mT_{contrast}.nii.gz")
     grid = scan.grid.respaced([1, 1, 1])
@@ -19,7 +19,7 @@ def test_a_swoop_scan_is_the_same_brain_and_sharper_across_slices(
     restoration = lfd.restore(linear if is_resampled else scan, model=model)
     departure, sharpening = departure_and_sharpening(restoration.result, scan)
     assert restoration.notes == ()
-    assert departure < 0.1 and least_sharpening < sharpening < 1.6
+    assert departure < 0.1 and 1.08 < sharpening < 1.6
 
 
 @pytest.mark.parametrize("contrast", ["T1w", "T2w", "FLAIR"])

@@ -133,7 +133,11 @@ def test_any_layer_runs_as_in_pytorch_and_as_quickly_as_is_right(name, tmp_path,
     check_agrees_with_pytorch(tmp_path, network)
 
 
-@pytest.mark.parametrize("architecture", [UNET, Architecture("resnet", 24, (2,))], ids=str)
+@pytest.mark.parametrize(
+    "architecture",
+    [UNET, *(Architecture("resnet", 24, (2,), bottleneck_mm=mm) for mm in (2, 4))],
+    ids=str,
+)
 def test_an_objectives_weights_become_a_staged_model_that_holds_them_once(architecture, tmp_path):
     network, companion = shaken(build_restorer(architecture)), {"critic.weight": torch.ones(3)}
     export_model(network.state_dict(prefix="restorer.") | companion, card(architecture), tmp_path)
@@ -147,9 +151,15 @@ def test_an_objectives_weights_become_a_staged_model_that_holds_them_once(archit
     assert Path(lfd.__file__).parent.as_posix().encode() not in model.content("network.onnx")
 
 
-@pytest.mark.parametrize("network", ["unet", "resnet"])
-def test_quantised_blocks_run_in_bytes_and_round_as_they_did_in_training(network, tmp_path):
-    architecture = Architecture(network, 24, (1, 3, 1) if network == "unet" else (3,), True)
+@pytest.mark.parametrize(
+    "architecture",
+    [
+        Architecture("unet", 24, (1, 3, 1), True),
+        *(Architecture("resnet", 24, (3,), True, mm) for mm in (2, 4)),
+    ],
+    ids=str,
+)
+def test_quantised_blocks_run_in_bytes_and_round_as_they_did_in_training(architecture, tmp_path):
     torch.manual_seed(0)
     network = shaken(build_restorer(architecture))
     export_network(network, {}, card(architecture), tmp_path)

@@ -14,7 +14,7 @@ from LowFieldDenoiseLib.training.run.folder import build_objective
 from LowFieldDenoiseLib.training.settings import choose_settings
 from LowFieldDenoiseLib.volume import Grid
 
-TINY = {"dae": {"channels": 8, "blocks": (1, 1, 1)}, "cyclegan": {"channels": 64, "blocks": (1,)}}
+TINY = {"dae": {"channels": 8, "blocks": (1, 1, 1)}, "cyclegan": {"channels": 16, "blocks": (1,)}}
 
 
 def noise(*shape, seed=0):

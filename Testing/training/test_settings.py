@@ -19,12 +19,13 @@ def test_flags_win_over_the_recipe_and_that_over_the_defaults(tmp_path):
 def test_the_paper_s_recipe_is_full_size():
     settings = choose_settings("cyclegan", "paper", {})
     assert (settings.channels, settings.blocks, settings.epochs) == (256, (9,), 500)
+    assert settings.bottleneck_mm == 4
 
 
 @pytest.mark.parametrize("name", shipped_models())
 def test_a_shipped_model_was_made_by_the_recipe_in_the_repository(name):
     settings = choose_settings(name, Path(__file__).parents[2] / "recipes" / f"{name}.toml", {})
-    stored = {"spot_weight": 0} | load_model(shipped(name)).description.training.recipe
+    stored = dict(load_model(shipped(name)).description.training.recipe)
     assert settings == choose_settings(stored.pop("kind"), None, stored)
 
 
@@ -48,6 +49,7 @@ def test_fine_tuning_defaults_to_small_steps_and_the_starting_model_s_lesion_wei
         {"scanner": "swoop"},
         {"scanner": {"snr": 5}},
         {"patch_mm": 30},
+        {"bottleneck_mm": 2},
         {"epochs": 1, "minutes": 1},
     ],
 )

@@ -17,7 +17,7 @@ from LowFieldDenoiseLib.simulation.presets import Preset
 from LowFieldDenoiseLib.training.run.optimiser import Soap
 
 TINY_DAE = {"channels": 8, "blocks": (1, 1, 1), "patch_mm": 16, "scanner": "paper"}
-TINY_CYCLEGAN = {"channels": 64, "blocks": (1,), "patch_mm": 24, "scanner": "paper"}
+TINY_CYCLEGAN = {"channels": 16, "blocks": (1,), "patch_mm": 24, "scanner": "paper"}
 
 
 def gain_db(model, snr=None):
@@ -196,7 +196,7 @@ def test_two_processes_train_one_model(cohort, tmp_path):
     command = [
         *(sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"),
         *("--master-addr=127.0.0.1", f"--master-port={port}", "-m", "LowFieldDenoiseLib"),
-        *("train", "cyclegan", "--device=cpu", "--steps=6", "--channels=64", "--blocks=1"),
+        *("train", "cyclegan", "--device=cpu", "--steps=6", "--channels=16", "--blocks=1"),
         *("--patch-mm=16", "--scanner=paper", "--high-field", cohort, "--out", tmp_path / "m"),
     ]
     run = subprocess.run(command, capture_output=True, timeout=600)

@@ -20,21 +20,22 @@ from .parts import (
 
 
 class Generator(nn.Module):
-    """With 64 channels or more in its bottleneck, it starts as the exact identity."""
+    """With a channel for each voxel of its bottleneck's cells, it starts as the exact identity."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         channels, (blocks,) = architecture.channels, architecture.blocks
-        outer = max(channels // 3, 8)
+        step = architecture.bottleneck_mm // 2
+        outer = max(channels // 3 if step > 1 else 3 * channels // 4, 8)
         self.embedding = Conditioning()
         self.stem = Stem(outer)
-        self.down = nn.Conv3d(outer, channels, 2, stride=2)
+        self.down = nn.Conv3d(outer, channels, step, stride=step)
         self.bottleneck = ResidualStack(channels, blocks, is_quantised=architecture.is_quantised)
-        self.up = nn.ConvTranspose3d(channels, outer, 2, stride=2)
+        self.up = (nn.ConvTranspose3d if step > 1 else nn.Conv3d)(channels, outer, step, step)
         self.output = same_size_convolution(outer, 8, (3, 3, 3))
         self.error = ErrorHead(outer)
-        self.bytes_per_voxel = 4 * (4 * outer // 8 + 4)
-        self._start_as_identity()
+        self.bytes_per_voxel = 4 * (4 * max(outer, channels // step**3) // 8 + 4)
+        self._start_as_identity(step)
 
     def forward(
         self,
@@ -56,25 +57,27 @@ class Generator(nn.Module):
         return [self.stem.image, self.down, self.up, self.output]
 
     @torch.no_grad()
-    def _start_as_identity(self) -> None:
+    def _start_as_identity(self, step: int) -> None:
         """With no skip connection, learning merely to copy would otherwise take most of a run.
 
-        The encoder starts as the cosine transform of each 4-voxel cube, lowest frequencies first,
+        The encoder starts as the cosine transform of each cell's voxels, lowest frequencies first,
         and the decoder as its inverse.
         """
-        basis = torch.tensor(cosine_basis(4, 4), dtype=torch.float32)
-        cubes = torch.einsum("ui,vj,wk->uvwijk", basis, basis, basis).reshape(64, *[2] * 6)
-        frequency = torch.cartesian_prod(*[torch.arange(4)] * 3).square().sum(dim=1)
+        side = 2 * step
+        basis = torch.tensor(cosine_basis(side, side), dtype=torch.float32)
+        cubes = torch.einsum("ui,vj,wk->uvwijk", basis, basis, basis).reshape(-1, *[step, 2] * 3)
+        frequency = torch.cartesian_prod(*[torch.arange(side)] * 3).square().sum(dim=1)
         cubes = cubes[frequency.argsort(stable=True)][: self.down.out_channels]
-        transform = cubes.permute(0, 2, 4, 6, 1, 3, 5).reshape(-1, 8, 2, 2, 2)
+        transform = cubes.permute(0, 2, 4, 6, 1, 3, 5).flatten(1, 3)
         count, corners = len(transform), torch.eye(8)
         self.stem.image.weight[:8] = 0
         self.stem.image.weight[:8, 0, 1:3, 1:3, 1:3] = corners.reshape(8, 2, 2, 2)
         self.stem.slice_phase.weight[:8] = 0
         self.down.weight[:count] = 0
         self.down.weight[:count, :8] = transform
-        self.up.weight[:, :8] = 0
-        self.up.weight[:count, :8] = transform
+        inverse = self.up.weight if step > 1 else self.up.weight.transpose(0, 1)
+        inverse[:, :8] = 0
+        inverse[:count, :8] = transform
         self.output.weight[:] = 0
         self.output.weight[:, :8, 1, 1, 1] = corners
         for name, parameter in self.named_parameters():

@@ -52,7 +52,7 @@ class CycleObjective(Objective):
         self.high_discriminator, self.low_discriminator = (
             PatchDiscriminator(
                 spatial_dims=3,
-                channels=max(settings.channels // 6, 4),
+                channels=max(4 * settings.channels // settings.bottleneck_mm // 6, 4),
                 in_channels=1,
                 num_layers_d=2,
                 norm="INSTANCE",

@@ -20,6 +20,7 @@ from ...io.claim import claim
 from ...models.backends.torch_backend import as_memory_error
 from ...models.description import Model
 from ...models.weights import load_companions, load_network
+from ...threads import serial_products
 from ..data import TrainingData, gather
 from ..examples.dealing import Examples
 from ..objectives.paired import Objective, PairedObjective
@@ -52,7 +53,7 @@ def run_training(
     with join_process_group(device) as group, _claim(folder) if group.is_leader else nullcontext():
         path = folder / CHECKPOINT_FILE
         checkpoint = load_checkpoint(path) if path.exists() else None
-        if checkpoint and start:
+        if checkpoint:
             settings = as_it_was_built(settings, checkpoint)
         identity = _identity(settings, sources, start)
         if checkpoint:
@@ -61,7 +62,7 @@ def run_training(
         prepared = folder / _WORK_FOLDER / digest(preparation)[:12]
         with group.leader_first():
             data = gather(settings, sources, prepared, is_adapting=start is not None)
-        with _explaining_full_memory(group.device):
+        with _explaining_full_memory(group.device), serial_products():
             trainer = _trainer(settings, data, start, RunState(identity), group, folder)
             if checkpoint:
                 trainer.resume(checkpoint)
@@ -116,7 +117,7 @@ def _identity(settings: Settings, sources: Sources, start: Model | None) -> dict
 
 def _adjust(checkpoint: Checkpoint, identity: dict[str, Any], folder: Path) -> None:
     run = checkpoint.run
-    stored = {"quantised": False} | run.identity
+    stored = {"quantised": False, "bottleneck_mm": 4} | run.identity
     earlier = {key: value for key, value in stored.items() if identity[key] != value}
     # Since format 1, the shipped models and the names of some scans have changed.
     upgraded = ("init", "scans") if checkpoint.format_version < FORMAT_VERSION else ()

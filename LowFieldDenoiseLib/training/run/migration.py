@@ -19,11 +19,13 @@ def renamed(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def as_it_was_built(settings: Settings, checkpoint: Checkpoint) -> Settings:
-    """A run of format 1 may have started from a shipped model that is now built otherwise."""
+    """Since format 1, the shipped models and the defaults are built otherwise."""
     if checkpoint.format_version == FORMAT_VERSION:
         return settings
     channels, blocks = (checkpoint.run.identity[name] for name in ("channels", "blocks"))
-    return replace(settings, channels=channels, blocks=tuple(blocks), quantised=False)
+    return replace(
+        settings, channels=channels, blocks=tuple(blocks), quantised=False, bottleneck_mm=4
+    )
 
 
 def migrate_checkpoint(checkpoint: Checkpoint, objective: Objective) -> Checkpoint:
