@@ -31,7 +31,7 @@ from ..validation.faults import Start
 from . import CHECKPOINT_FILE
 from .calibration import copy_into_quantised
 from .checkpoint import FORMAT_VERSION, Checkpoint, RunState, load_checkpoint
-from .migration import as_it_was_built, renamed
+from .migration import IMPLIED_BY_FORMAT_1, as_it_was_built, renamed
 from .outcome import export_outcome
 from .pictures import PREVIEW_FILE
 from .process_group import ProcessGroup, join_process_group
@@ -117,7 +117,7 @@ def _identity(settings: Settings, sources: Sources, start: Model | None) -> dict
 
 def _adjust(checkpoint: Checkpoint, identity: dict[str, Any], folder: Path) -> None:
     run = checkpoint.run
-    stored = {"quantised": False, "bottleneck_mm": 4} | run.identity
+    stored = IMPLIED_BY_FORMAT_1 | run.identity
     earlier = {key: value for key, value in stored.items() if identity[key] != value}
     # Since format 1, the shipped models and the names of some scans have changed.
     upgraded = ("init", "scans") if checkpoint.format_version < FORMAT_VERSION else ()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from torch import Tensor
 
@@ -11,6 +12,9 @@ from ...models.weights import migrate_weights
 from ..objectives.paired import Objective
 from ..settings import Settings
 from .checkpoint import FORMAT_VERSION, Checkpoint
+
+# Settings that it did not store, since it had no other values for them.
+IMPLIED_BY_FORMAT_1: dict[str, Any] = {"quantised": False, "bottleneck_mm": 4}
 
 
 def renamed(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -23,9 +27,7 @@ def as_it_was_built(settings: Settings, checkpoint: Checkpoint) -> Settings:
     if checkpoint.format_version == FORMAT_VERSION:
         return settings
     channels, blocks = (checkpoint.run.identity[name] for name in ("channels", "blocks"))
-    return replace(
-        settings, channels=channels, blocks=tuple(blocks), quantised=False, bottleneck_mm=4
-    )
+    return replace(settings, channels=channels, blocks=tuple(blocks), **IMPLIED_BY_FORMAT_1)
 
 
 def migrate_checkpoint(checkpoint: Checkpoint, objective: Objective) -> Checkpoint:
