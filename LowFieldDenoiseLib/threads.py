@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import TypeVar
@@ -24,8 +24,15 @@ def thread_count() -> int:
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    return list(each_in_threads(function, items))
+
+
+def each_in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Generator[Result, None, None]:
+    """The results in order, as they come. Closing this drops the items that are not yet begun."""
     with serial_products(), ThreadPoolExecutor(thread_count()) as pool:
-        return list(pool.map(function, items))
+        yield from pool.map(function, items)
 
 
 def serial_products() -> AbstractContextManager[object]:

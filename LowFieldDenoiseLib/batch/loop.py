@@ -24,6 +24,7 @@ from ..io import atomic
 from ..io.atomic import AnyPath
 from ..io.claim import claim
 from ..io.loading import listed
+from ..threads import each_in_threads
 from .records import Record, Records, checksum, digest, write_text
 
 Status = Literal["written", "kept", "busy", "skipped", "failed"]
@@ -108,21 +109,23 @@ def run_tasks(
     reports: Reports | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
+    is_threaded: bool = False,
 ) -> Summary:
     """Does what `folder` does not hold yet, then writes each of `reports` there under its name.
 
     `settings` is whatever decides the results, apart from the inputs and the version.
     `progress` is told after each task how many are dealt with, of how many, and the outcome.
+    `is_threaded` does several tasks at once, for work that leaves cores idle.
     """
     reports = reports or {}
     settings = json.loads(json.dumps({**settings, "version": __version__}))
     loop = _Loop(Records(Path(folder)), digest(settings), overwrite)
     loop.declare(settings, list(reports))
     outcomes = []
-    for task in tasks:
-        outcomes.append(loop.attempt(task))
+    for outcome in (each_in_threads if is_threaded else map)(loop.attempt, tasks):
+        outcomes.append(outcome)
         if progress:
-            progress(len(outcomes), len(tasks), outcomes[-1])
+            progress(len(outcomes), len(tasks), outcome)
     leftovers = loop.leftovers(tasks)
     if leftovers:
         logger.warning("Left from an earlier run, and no part of this: %s.", listed(leftovers))

@@ -89,7 +89,7 @@ def _prepare(
 
     places = {scan: folder / str(number) for number, scan in enumerate(scans, 1)}
     tasks = [task(scan, place) for scan, place in places.items()]
-    summary = run_tasks(tasks, folder, settings={}, progress=report)
+    summary = run_tasks(tasks, folder, settings={}, progress=report, is_threaded=True)
     if summary.failed:
         # Hours of training on fewer scans than were meant would be worse than stopping now.
         raise LowFieldError(
