@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,6 +13,7 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset
 
+from ...threads import thread_count
 from .batches import Batch, Tensors
 from .pairs import PATCHES_PER_BLOCK, Pair
 from .unpaired import LowPatch
@@ -80,7 +80,7 @@ class Examples(Dataset[_Stacked]):
         return islice(order, first, None)
 
     def _in_threads(self, blocks: Iterable[int]) -> Generator[_Stacked, None, None]:
-        pool = ThreadPoolExecutor(min(max((os.cpu_count() or 1) // 2, 1), _BLOCKS_AHEAD))
+        pool = ThreadPoolExecutor(min(max(thread_count() // 2, 1), _BLOCKS_AHEAD))
         ahead: deque[Future[_Stacked]] = deque()
         try:
             for block in blocks:
