@@ -1,5 +1,6 @@
 import shutil
 from contextvars import Context
+from threading import Barrier
 
 import pytest
 from files.checks import refusal
@@ -156,3 +157,19 @@ def test_the_last_of_several_jobs_reports_the_work_of_all(folders):
     assert statuses(beside[0]) == ["busy", "written", "written"]
     assert statuses(summary) == ["written", "kept", "kept"]
     assert (folders[1] / "report").read_text() == "A B C"
+
+
+def test_threaded_tasks_overlap_and_are_reported_in_order(folders, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    all_begun = Barrier(3, timeout=30)
+
+    def during(name):
+        all_begun.wait()
+        if name == "b":
+            raise ValueError("spoilt")
+
+    inputs, out = folders
+    summary = shout(inputs, out, during=during, is_threaded=True)
+    assert statuses(summary) == ["written", "failed", "written"]
+    assert [(out / name).exists() for name in "abc"] == [True, False, True]
+    assert statuses(shout(inputs, out)) == ["kept", "written", "kept"]
